@@ -136,7 +136,7 @@ fn check_every_kernel<T: Number>(precision: Precision, most: [usize; 3], rounds:
         let (scale, rounds) =
             if device.is_cpu() || rounds == 1 { (1, rounds) } else { (2, 4 * rounds) };
         for round in 0..rounds {
-            let splits = if round % 5 == 1 { 3 } else { 1 };
+            let splits = [1, 3, 1, 2, 1][round % 5];
             for (kernel, gemm) in
                 Gemm::new().precision(precision).__with_each_kernel::<T>(&device, splits)
             {
@@ -204,6 +204,13 @@ fn every_tf32_kernel_matches_a_plain_loop() {
 }
 
 #[test]
+fn every_kernel_takes_a_k_shorter_than_a_stage() {
+    check_every_kernel::<f64>(Precision::Full, [70, 70, 10], 4);
+    check_every_kernel::<f32>(Precision::Full, [70, 70, 14], 4);
+    check_every_kernel::<bf16>(Precision::Full, [70, 70, 28], 4);
+}
+
+#[test]
 fn each_family_of_kernel_runs_sanitize() {
     check_every_kernel::<f64>(Precision::Full, [40, 40, 200], 1);
     check_every_kernel::<f32>(Precision::Full, [40, 40, 200], 1);
@@ -221,6 +228,21 @@ fn resident_blocks_work_through_many_tiles() {
         }
         Ok(())
     });
+}
+
+/// Nearly a wave of tiles is split, so that the few other blocks each take several short parts.
+#[test]
+fn idle_blocks_share_the_short_parts_of_k() {
+    fn check_type<T: Number>() -> Result<()> {
+        let (device, mut rng) = (Device::current()?, Rng::with_seed(6));
+        let size = if device.is_cpu() { [1, 70, 600, 500] } else { [1, 760, 2170, 700] };
+        let mut each = Gemm::new().__with_each_kernel::<T>(&device, 2).into_iter();
+        each.try_for_each(|(kernel, gemm)| match kernel.contains("Tile_128_128") {
+            true => check::<T>(&mut rng, kernel, gemm, size, [Some(false); 2]),
+            false => Ok(()),
+        })
+    }
+    on_each_device(|| check_type::<f64>().and(check_type::<bf16>()));
 }
 
 #[test]

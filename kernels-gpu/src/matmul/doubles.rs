@@ -1,5 +1,9 @@
 //! Consumers for `f64`, which `wgmma` lacks. Each warp reads its own fragments from the swizzled
 //! slabs and uses `mma.sync`. No barrier joins the warps.
+//!
+//! Large products run at the card's power limit, so fewer instructions mean a faster clock. Each
+//! `mma.sync` takes a stage's whole K. It computes the transpose, since row-major operands then
+//! load 16 bytes at a time into the registers where it wants them.
 
 use core::array::from_fn;
 
@@ -9,81 +13,101 @@ use cuda_std::tensor::wgmma::{Majors, SLAB_ROWS};
 use cuda_std::tensor::{mma, opaque_word, quad, swizzle};
 use cuda_std::warp::FULL_MASK;
 
-use super::output::{STAGING, Strip};
+use super::boxes::{Boxes, Maps};
+use super::output::{STAGING, store_strips};
 use super::problem::{Formats, Nn, Nt, Problem, Tn, Tt};
-use super::ring::{Boxes, Consumer, Maps, Operands, Ring, Shape, Tile, Turn, ring_kernels};
+use super::ring::{Consumer, Operands, Ring, Shape, Tile, Turn, ring_kernels};
 
-/// A warp sums one slab's rows, as four strips, by this many columns: half its registers.
-const WARP_COLUMNS: usize = 32;
-const STRIPS: usize = SLAB_ROWS / 16;
+/// A stage's K, and the side of the squares that operands and sums are cut into.
+const SIDE: usize = 16;
 
-type Sums = [[[f64; 4]; WARP_COLUMNS / 8]; STRIPS];
+/// A warp sums one slab's rows by two squares of columns: half its registers.
+const STRIPS: usize = SLAB_ROWS / SIDE;
+const ACROSS: usize = 2;
 
-/// A lane's way into one operand of a stage.
-///
-/// A fragment takes four K at a time, and any four will do if A and B agree. In quarter `q` of the
-/// stage, the lane at place `t` of its quad takes K = `first_k(t) ^ 2q`: with that choice, half a
-/// warp reads 16 different pairs of banks in either layout.
+/// A lane's part of a square of an operand: four K of two lines.
+type Lines = [[f64; 4]; 2];
+
+/// A lane's part of a square of sums, as [`store_strips`] takes it.
+type Sums = [f64; 8];
+
 #[derive(Clone, Copy)]
-struct Reader {
+#[repr(align(16))]
+struct Pair([f64; 2]);
+
+/// A lane's way into one operand of a stage. Its two lines are `APART`: neighbours in B, so that its
+/// sums are neighbours in C, and eight apart in A.
+///
+/// Any four K will do if A and B agree. The lanes of a quad take 0, 4, 10 and 14, each exclusive or
+/// 0, 1, 8 and 9. Only a column-major B then has bank conflicts.
+#[derive(Clone, Copy)]
+struct Reader<const APART: usize> {
     k_major: bool,
     /// The byte of its first element, in shared memory.
     start: u32,
 }
 
-impl Reader {
-    /// Where an element lies among 16 lines. The map is linear over exclusive or.
+impl<const APART: usize> Reader<APART> {
+    /// Where an element lies in a square. The map is linear over exclusive or.
     const fn offset(k_major: bool, line: usize, k: usize) -> usize {
         swizzle(if k_major { line * ROW_BYTES + k * 8 } else { k * ROW_BYTES + line * 8 })
     }
 
-    /// For the lines from `line` on, a multiple of 16, in the slabs that start at `slabs`.
+    /// For the squares from line `first` of a stage on.
     #[inline(always)]
-    fn new(k_major: bool, slabs: usize, line: usize) -> Self {
+    fn new(k_major: bool, first: usize) -> Self {
         let (g, t) = quad();
-        let first_k = t % 2 + 8 * (t / 2) + 2 * t;
-        Self {
-            k_major,
-            start: opaque_word(
-                (slabs + line * ROW_BYTES + Self::offset(k_major, g, first_k)) as u32,
-            ),
+        let (line, k) = (if APART == 1 { 2 * g } else { g }, 4 * t + 2 * (t / 2));
+        let start = first * ROW_BYTES + Self::offset(k_major, line, k);
+        Self { k_major, start: opaque_word(start as u32) }
+    }
+
+    /// For the stage that starts at the byte `stage`.
+    #[inline(always)]
+    fn at(self, stage: usize) -> Self {
+        Self { start: opaque_word(self.start + stage as u32), ..self }
+    }
+
+    /// What starts at this lane's element `i` of its line `line`.
+    #[inline(always)]
+    unsafe fn load<T: Copy>(self, square: usize, line: usize, i: usize) -> T {
+        let within = Self::offset(self.k_major, APART * line, i % 2 + 8 * (i / 2));
+        let at = (self.start ^ within as u32) as usize + square * SIDE * ROW_BYTES;
+        // SAFETY: the stage has been filled.
+        unsafe { Shared::<u8>::dynamic().slice(at, size_of::<T>()).cast().read(0) }
+    }
+
+    /// Pairs that would have to be moved apart again are slower than single loads.
+    #[inline(always)]
+    unsafe fn read(self, square: usize) -> Lines {
+        // SAFETY: the caller's promise.
+        let pair = |line, i| unsafe { self.load::<Pair>(square, line, i).0 };
+        match (self.k_major, APART) {
+            (true, 8) => {
+                let pairs: [_; 4] = from_fn(|i| pair(i / 2, 2 * (i % 2)));
+                from_fn(|line| from_fn(|i| pairs[2 * line + i / 2][i % 2]))
+            }
+            (false, 1) => {
+                let pairs: [_; 4] = from_fn(|i| pair(0, i));
+                from_fn(|line| from_fn(|i| pairs[i][line]))
+            }
+            // SAFETY: as above.
+            _ => from_fn(|line| from_fn(|i| unsafe { self.load(square, line, i) })),
         }
     }
-
-    /// This lane's element of a fragment's line `line`, which is a multiple of 8.
-    #[inline(always)]
-    unsafe fn read(self, line: usize, quarter: usize) -> f64 {
-        let (within, whole) = if self.k_major { (0, line) } else { (line % 16, line / 16 * 16) };
-        let at = (self.start ^ Self::offset(self.k_major, within, 2 * quarter) as u32) as usize
-            + whole * ROW_BYTES;
-        // SAFETY: the caller's promise.
-        unsafe { Shared::<u8>::dynamic().slice(at, 8).cast().read(0) }
-    }
 }
 
-/// Half of a stage's K, for all of a warp's columns.
-type Columns = [[f64; 2]; WARP_COLUMNS / 8];
-
-impl Reader {
-    /// A fragment of A, for half of a stage's K.
-    #[inline(always)]
-    unsafe fn strip(self, strip: usize, half: usize) -> [f64; 4] {
-        // SAFETY: the stage has been filled.
-        from_fn(|i| unsafe { self.read(16 * strip + 8 * (i % 2), 2 * half + i / 2) })
-    }
-
-    #[inline(always)]
-    unsafe fn columns(self, half: usize) -> Columns {
-        // SAFETY: the stage has been filled.
-        from_fn(|j| from_fn(|i| unsafe { self.read(8 * j, 2 * half + i) }))
-    }
-}
-
+/// Adds a stage's products to a strip, eight rows at a time.
 #[inline(always)]
-unsafe fn multiply(sums: &mut [[f64; 4]; WARP_COLUMNS / 8], rows: [f64; 4], columns: &Columns) {
-    for j in 0..WARP_COLUMNS / 8 {
-        // SAFETY: the whole warp is here.
-        unsafe { mma::f64_k8(&mut sums[j], rows, columns[j]) };
+unsafe fn multiply(strip: &mut [Sums; ACROSS], rows: Lines, columns: &[Lines; ACROSS]) {
+    for half in 0..2 {
+        let place = |i: usize| 4 * half + 2 * (i % 2) + i / 2;
+        for j in 0..ACROSS {
+            let mut sum = from_fn(|i| strip[j][place(i)]);
+            // SAFETY: the whole warp is here.
+            unsafe { mma::f64_k16(&mut sum, from_fn(|i| columns[j][i % 2][i / 2]), rows[half]) };
+            (0..4).for_each(|i| strip[j][place(i)] = sum[i]);
+        }
     }
 }
 
@@ -96,69 +120,55 @@ impl Formats for Doubles {
 }
 
 impl Doubles {
-    /// An arrival can overtake the warp's loads, and the accelerator would then refill the stage under
-    /// them. The fence waits for them, which costs nothing where none is left in flight.
-    #[inline(always)]
-    unsafe fn release<S: Shape, L: Majors>(turn: Turn) {
-        // SAFETY: the whole warp is here, and reads the stage no more.
-        unsafe {
-            tma::fence();
-            warp::sync_warp(FULL_MASK);
-            Ring::<Self, S, L>::release(turn);
-        }
-    }
-    /// Sums `stages` stages. A stage's last two strips are multiplied while the next stage's first
+    /// Sums `stages` stages. A stage's last strip is multiplied while the next stage's first
     /// fragments load, or the warps would all pause there together.
+    ///
+    /// A release can overtake the warp's loads, and the accelerator would then refill the stage under
+    /// them. A fence at every stage costs 1%, so a stage is released a turn late instead, when all
+    /// its fragments have been multiplied.
     #[inline(always)]
     unsafe fn sum<S: Shape, L: Majors>(
         turn: &mut Turn,
-        stages: u32,
-        slab: usize,
-        column: usize,
-    ) -> Sums {
-        let readers = |turn| {
-            [
-                Reader::new(L::A_K_MAJOR, Ring::<Self, S, L>::slab_start(turn, slab), 0),
-                Reader::new(
-                    L::B_K_MAJOR,
-                    Ring::<Self, S, L>::slab_start(turn, S::CONSUMERS),
-                    column,
-                ),
-            ]
-        };
-        let mut sums: Sums = const { [[[0.0; 4]; WARP_COLUMNS / 8]; STRIPS] };
-        // SAFETY: a stage is read between acquiring and releasing it.
+        mut stages: u32,
+        (a, b): (Reader<8>, Reader<1>),
+    ) -> [[Sums; ACROSS]; STRIPS] {
+        // SAFETY: a stage is read between acquiring and releasing it, by the whole warp.
         unsafe {
-            Ring::<Self, S, L>::acquire(*turn);
-            let [mut a, mut b] = readers(*turn);
-            let (mut rows, mut columns, mut left) = (a.strip(0, 0), b.columns(0), stages);
-            loop {
-                // All but the last two strips, each loading the next one's fragments.
-                for step in 1..2 * STRIPS - 1 {
-                    let (half, strip) = (step / STRIPS, step % STRIPS);
-                    let next =
-                        (a.strip(strip, half), if strip == 0 { b.columns(half) } else { columns });
-                    multiply(&mut sums[(step - 1) % STRIPS], rows, &columns);
-                    (rows, columns) = next;
+            let enter = |turn| {
+                let stage = Ring::<Self, S, L>::slab_start(turn, 0);
+                let (a, b) = (a.at(stage), b.at(stage));
+                (a, [b.read(0), b.read(1)], a.read(0))
+            };
+            let release = |turn| {
+                if let Some(turn) = turn {
+                    Ring::<Self, S, L>::release(turn);
                 }
-                let last = a.strip(STRIPS - 1, 1);
+            };
+            let (mut sums, mut spent) = (const { [[[0.0; 8]; ACROSS]; STRIPS] }, None);
+            Ring::<Self, S, L>::acquire(*turn);
+            let (mut a, mut columns, mut rows) = enter(*turn);
+            loop {
+                for strip in 0..STRIPS - 1 {
+                    let next = a.read(strip + 1);
+                    multiply(&mut sums[strip], rows, &columns);
+                    rows = next;
+                }
                 let read = *turn;
-                (*turn, left) = (Ring::<Self, S, L>::after(*turn), left - 1);
-                let mut finish = || {
-                    multiply(&mut sums[STRIPS - 2], rows, &columns);
-                    multiply(&mut sums[STRIPS - 1], last, &columns);
-                };
-                if left == 0 {
-                    finish();
-                    Self::release::<S, L>(read);
+                (*turn, stages) = (Ring::<Self, S, L>::after(read), stages - 1);
+                if stages == 0 {
+                    multiply(&mut sums[STRIPS - 1], rows, &columns);
+                    tma::fence();
+                    warp::sync_warp(FULL_MASK);
+                    release(spent);
+                    release(Some(read));
                     return sums;
                 }
                 Ring::<Self, S, L>::acquire(*turn);
-                Self::release::<S, L>(read);
-                [a, b] = readers(*turn);
-                let next = (a.strip(0, 0), b.columns(0));
-                finish();
-                (rows, columns) = next;
+                warp::sync_warp(FULL_MASK);
+                release(spent.replace(read));
+                let next = enter(*turn);
+                multiply(&mut sums[STRIPS - 1], rows, &columns);
+                (a, columns, rows) = next;
             }
         }
     }
@@ -173,31 +183,24 @@ impl Operands for Doubles {
         Consumer { warp, staging, .. }: Consumer<'_>,
         problem: &Problem,
     ) {
-        const { assert!(S::COLUMNS == 4 * WARP_COLUMNS) };
-        let (slab, column) = (warp / 4, warp % 4 * WARP_COLUMNS);
+        const { assert!(S::COLUMNS == 4 * ACROSS * SIDE) };
+        let (row, column) = (warp / 4 * SLAB_ROWS, warp % 4 * ACROSS * SIDE);
+        let readers = (Reader::new(L::A_K_MAJOR, row), Reader::new(L::B_K_MAJOR, S::ROWS + column));
         let mut turn = Turn::default();
         for task in problem.my_tasks(S::ROWS, S::COLUMNS) {
             // SAFETY: the kernel's promise; the staging is this warp's.
             unsafe {
-                let sums = Self::sum::<S, L>(
-                    &mut turn,
-                    Ring::<Self, S, L>::stages_of(&task),
-                    slab,
-                    column,
-                );
-                for i in 0..STRIPS {
-                    let strip = Strip {
-                        fragments: &sums[i],
-                        row: task.row + slab * SLAB_ROWS + 16 * i,
-                        column: task.column + column,
-                    };
-                    strip.store::<Self>(problem, &task, staging.cast());
-                }
+                let stages = Ring::<Self, S, L>::stages_of(&task);
+                let sums = Self::sum::<S, L>(&mut turn, stages, readers);
+                let corner = (task.row + row, task.column + column);
+                store_strips::<Self, _, _>(&sums, corner, problem, &task, staging.cast());
+                // Only a warp that is known to be together keeps its turn in uniform registers.
+                warp::sync_warp(FULL_MASK);
             }
         }
     }
 }
 
 ring_kernels! {
-    matmul_doubles: [Doubles], [Tile<128, 128, 2>, Tile<128, 128, 1>], [Nn, Nt, Tn, Tt];
+    matmul_doubles: [Doubles], [Tile<128, 128, 1>], [Nn, Nt, Tn, Tt];
 }

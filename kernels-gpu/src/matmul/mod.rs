@@ -7,15 +7,17 @@
 //! | [`warp`] | `mma.sync`, fed by `cp.async` | from sm_80 |
 //! | [`plain`] | scalar arithmetic | all |
 //!
-//! They share a [`Problem`], its division into tasks, and the [`output`] stage. Every kernel here is
-//! unsafe for one reason: the problem must describe live memory of its types and layout, cut into
-//! its tiles, and the launch must have its threads and shared memory.
+//! They share a [`Problem`], its division into tasks, the [`output`] stage and the [`join`] of
+//! split tasks. Every kernel here is unsafe for one reason: the problem must describe live memory of
+//! its types and layout, cut into its tiles, and the launch must have its threads and shared memory.
 
 #![expect(clippy::missing_safety_doc, reason = "stated once, above")]
 #![expect(clippy::needless_range_loop, reason = "constant indices keep arrays in registers")]
 
 pub mod atom;
+pub mod boxes;
 pub mod doubles;
+pub mod join;
 pub mod output;
 pub mod plain;
 mod problem;

@@ -4,7 +4,7 @@ use cuda_std::prelude::*;
 use cuda_std::tensor::{opaque, opaque_word, quad};
 use cuda_std::warp::FULL_MASK;
 
-use super::problem::{Formats, In, Matrix, Problem, Task};
+use super::problem::{Formats, Matrix, Problem, Task};
 
 /// The columns that pass through shared memory at once: one for each lane.
 const PIECE: usize = 32;
@@ -12,13 +12,13 @@ const PIECE: usize = 32;
 /// Padded so that a fragment's rows fall in different banks.
 const PIECE_PITCH: usize = PIECE + 8;
 
-/// The elements of shared memory that [`Strip::store`] needs for each warp.
+/// The elements of shared memory that [`Strip::store_staged`] needs for each warp.
 pub const STAGING: usize = 16 * PIECE_PITCH;
 
 impl Problem {
     /// Writes an element of C.
     #[inline(always)]
-    unsafe fn store_final<F: Formats>(&self, to: *mut F::Value, sum: F::Sum) {
+    pub(super) unsafe fn store_final<F: Formats>(&self, to: *mut F::Value, sum: F::Sum) {
         // SAFETY: the caller has checked the bounds.
         unsafe {
             let old = if self.beta.is_zero() {
@@ -57,9 +57,10 @@ impl Problem {
     }
 }
 
-/// Sixteen rows of a warp's sums, as a fragment for every eight columns.
-pub struct Strip<'a, Sum> {
-    pub fragments: &'a [[Sum; 4]],
+/// Sixteen rows of a warp's sums, as a fragment for every `2 * N` columns. Of each, a lane holds two
+/// neighbours in `N / 2` rows: with 4 as `mma.sync` leaves them, and with 8 as its transpose does.
+pub struct Strip<'a, Sum, const N: usize = 4> {
+    pub fragments: &'a [[Sum; N]],
     pub row: usize,
     pub column: usize,
 }
@@ -79,7 +80,21 @@ unsafe fn store_pair<T: Number>(to: *mut T, pair: [T; 2]) {
     }
 }
 
-impl<Sum: Number> Strip<'_, Sum> {
+impl<Sum: Number, const N: usize> Strip<'_, Sum, N> {
+    const WIDTH: usize = 2 * N;
+
+    /// The row and column in a fragment of this lane's first pair.
+    #[inline(always)]
+    fn corner() -> (usize, usize) {
+        let (g, t) = quad();
+        if N == 4 { (g, 2 * t) } else { (2 * t, 2 * g) }
+    }
+
+    /// How many rows a pair lies below the first.
+    const fn below(pair: usize) -> usize {
+        if N == 4 { 8 * pair } else { pair % 2 + 8 * (pair / 2) }
+    }
+
     /// Straight from registers, for a matrix whose pairs are aligned and whole.
     #[inline(always)]
     unsafe fn store_pairs<T: Number>(
@@ -89,21 +104,22 @@ impl<Sum: Number> Strip<'_, Sum> {
         (rows, columns): (usize, usize),
         convert: impl Fn(Sum) -> T,
     ) {
-        let (g, t) = quad();
-        let room = columns.saturating_sub(self.column + 2 * t).min(8 * self.fragments.len()) as u32;
-        for half in 0..2 {
-            let row = self.row + g + 8 * half;
+        let (down, across) = Self::corner();
+        let column = self.column + across;
+        let room = columns.saturating_sub(column).min(Self::WIDTH * self.fragments.len()) as u32;
+        for pair in 0..N / 2 {
+            let row = self.row + down + Self::below(pair);
             if row < rows {
-                let start = to.at::<T>(matrix, row, 0).wrapping_add(self.column + 2 * t);
+                let start = to.at::<T>(matrix, row, 0).wrapping_add(column);
                 for (j, fragment) in self.fragments.iter().enumerate() {
-                    if 8 * j as u32 >= room {
+                    if (Self::WIDTH * j) as u32 >= room {
                         continue;
                     }
                     // SAFETY: the caller's promise.
                     unsafe {
                         store_pair(
-                            start.add(8 * j),
-                            [convert(fragment[2 * half]), convert(fragment[2 * half + 1])],
+                            start.add(Self::WIDTH * j),
+                            [convert(fragment[2 * pair]), convert(fragment[2 * pair + 1])],
                         )
                     };
                 }
@@ -128,16 +144,20 @@ impl<Sum: Number> Strip<'_, Sum> {
         task: &Task,
         staging: Shared<Sum>,
     ) {
-        let ((g, t), lane) = (quad(), warp::lane_id() as usize);
+        let (down, across) = Self::corner();
+        let (lane, fragments) = (warp::lane_id() as usize, PIECE / Self::WIDTH);
         let (rows, staging) = (problem.m.saturating_sub(self.row).min(16), opaque(staging));
-        for piece in 0..self.fragments.len() * 8 / PIECE {
+        for piece in 0..self.fragments.len() / fragments {
             let column = self.column + piece * PIECE + lane;
             // SAFETY: the staging is this warp's, and the warp waits between writing and reading.
             unsafe {
-                for j in 0..PIECE / 8 {
-                    for i in 0..4 {
-                        let at = (g + 8 * (i / 2)) * PIECE_PITCH + 8 * j + 2 * t + i % 2;
-                        staging.write(at, self.fragments[piece * PIECE / 8 + j][i]);
+                for j in 0..fragments {
+                    for i in 0..N {
+                        let at = (down + Self::below(i / 2)) * PIECE_PITCH
+                            + Self::WIDTH * j
+                            + across
+                            + i % 2;
+                        staging.write(at, self.fragments[piece * fragments + j][i]);
                     }
                 }
                 warp::sync_warp(FULL_MASK);
@@ -158,69 +178,44 @@ impl<Sum: Number> Strip<'_, Sum> {
             }
         }
     }
+}
 
-    /// Writes the strip by the quickest way that the problem allows.
-    #[inline(always)]
-    pub unsafe fn store<F: Formats<Sum = Sum>>(
-        &self,
-        problem: &Problem,
-        task: &Task,
-        staging: Shared<Sum>,
-    ) {
-        let c = &problem.c;
-        let paired = c.element_stride == 1
-            && ((c.address / size_of::<F::Value>() as u64)
-                | (c.line_stride | c.batch_stride) as u64)
-                .is_multiple_of(2)
-            && problem.n.is_multiple_of(2);
-        // SAFETY: each way's conditions are checked here.
-        unsafe {
-            if let Some(number) = task.partial {
-                self.store_partial(problem, task, number);
-            } else if paired && problem.beta.is_zero() {
-                let scale =
-                    |sum: Sum| sum.mul_add(problem.alpha.get(), Sum::ZERO).cast::<F::Value>();
-                self.store_pairs(c, task.batch, (problem.m, problem.n), scale);
-            } else {
-                self.store_staged::<F>(problem, task, staging);
+/// Writes a warp's strips, one below the other from `(row, column)` on, by the quickest way that the
+/// problem allows.
+#[inline(always)]
+pub unsafe fn store_strips<F: Formats, const N: usize, const ACROSS: usize>(
+    strips: &[[[F::Sum; N]; ACROSS]],
+    (row, column): (usize, usize),
+    problem: &Problem,
+    task: &Task,
+    staging: Shared<F::Sum>,
+) {
+    let c = &problem.c;
+    let strip = |i: usize| Strip { fragments: &strips[i], row: row + 16 * i, column };
+    let scale = |sum: F::Sum| sum.mul_add(problem.alpha.get(), F::Sum::ZERO).cast::<F::Value>();
+    let paired = c.element_stride == 1
+        && ((c.address / size_of::<F::Value>() as u64) | (c.line_stride | c.batch_stride) as u64)
+            .is_multiple_of(2)
+        && problem.n.is_multiple_of(2)
+        && problem.beta.is_zero();
+    // SAFETY: each way's conditions are checked here.
+    unsafe {
+        match task.partial {
+            Some(number) => {
+                for i in 0..strips.len() {
+                    strip(i).store_partial(problem, task, number);
+                }
+            }
+            None if paired => {
+                for i in 0..strips.len() {
+                    strip(i).store_pairs(c, task.batch, (problem.m, problem.n), scale);
+                }
+            }
+            None => {
+                for i in 0..strips.len() {
+                    strip(i).store_staged::<F>(problem, task, staging);
+                }
             }
         }
     }
-}
-
-pub const JOIN_THREADS: usize = 128;
-
-/// Adds the splits' sums in order, into C. With no splits at all it only scales C. The grid's x
-/// counts split tiles, and its y the parts of one.
-#[kernel(
-    F = [In<f64, f64>, In<f32, f64>, In<f32, f32>, In<f16, f32>, In<bf16, f32>, In<u8, u32>, In<u32, u32>, In<u64, u64>],
-    max_threads = JOIN_THREADS as u32,
-)]
-pub unsafe fn matmul_join<F: Formats>(problem: Problem) {
-    /// The loads in flight for each thread.
-    const BATCH: usize = 8;
-    let [rows, columns] = problem.tile;
-    let task =
-        problem.task(problem.whole_tiles + thread::block_idx_x(), rows as usize, columns as usize);
-    let element = thread::block_idx_y() * JOIN_THREADS as u32 + thread::thread_idx_x();
-    let (row, column) =
-        (task.row + (element / columns) as usize, task.column + (element % columns) as usize);
-    let splits = problem.splits as usize;
-    if row >= problem.m || column >= problem.n {
-        return;
-    }
-    let mut sum = F::Sum::ZERO;
-    for first in (0..splits).step_by(BATCH) {
-        let number = |split| split as u32 * problem.split_tiles() + thread::block_idx_x();
-        // SAFETY: every split wrote this element.
-        let load =
-            |split| unsafe { *problem.partial::<F::Sum>(&task, number(split)).at(0, row, column) };
-        let parts: [_; BATCH] =
-            core::array::from_fn(
-                |i| if first + i < splits { load(first + i) } else { F::Sum::ZERO },
-            );
-        sum = parts.iter().fold(sum, |sum, part| part.mul_add(F::Sum::ONE, sum));
-    }
-    // SAFETY: in bounds.
-    unsafe { problem.store_final::<F>(problem.c.at(task.batch, row, column), sum) };
 }

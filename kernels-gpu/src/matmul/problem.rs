@@ -109,7 +109,9 @@ pub struct Problem {
     /// their K is split.
     pub whole_tiles: u32,
     pub splits: u32,
-    /// The length of each split, in whole stages. No split is empty.
+    /// The length of the first split and of each other, in whole stages. No split is empty. Where
+    /// the first is longer, the blocks that get none of those share all the short ones.
+    pub first_len: usize,
     pub split_len: usize,
     /// Where the splits' sums go: a tile for each of those tasks, in order.
     pub partials: u64,
@@ -153,14 +155,33 @@ impl Problem {
         let partial = number.checked_sub(self.whole_tiles);
         let (split, later) = divide(number.saturating_sub(self.whole_tiles), self.split_tiles());
         let tile = number.min(self.whole_tiles) + later;
-        let k_start = split as usize * self.split_len;
-        let k_len = if partial.is_some() { self.split_len.min(self.k - k_start) } else { self.k };
+        let (k_start, most) = match split.checked_sub(1) {
+            Some(between) => (self.first_len + between as usize * self.split_len, self.split_len),
+            None => (0, self.first_len),
+        };
+        let k_len = if partial.is_some() { most.min(self.k - k_start) } else { self.k };
         let (batch, tile) = divide(tile, self.tile_rows * self.tile_columns);
         let (band, within) = divide(tile, Self::BAND * self.tile_columns);
         let top = band * Self::BAND;
         let (across, down) = divide(within, Self::BAND.min(self.tile_rows - top));
         let (row, column) = ((top + down) as usize * rows, across as usize * columns);
         Task { batch: batch as usize, partial, row, column, k_start, k_len }
+    }
+
+    /// The next task of the block that has this one.
+    #[inline(always)]
+    fn after(&self, number: u32) -> u32 {
+        let (blocks, long) = (thread::grid_dim_x(), self.split_tiles());
+        match number.checked_sub(self.whole_tiles) {
+            Some(partial) if self.first_len > self.split_len && long < blocks => {
+                if partial < long {
+                    self.tasks()
+                } else {
+                    number + blocks - long
+                }
+            }
+            _ => number + blocks,
+        }
     }
 
     /// This block's tasks.
@@ -171,7 +192,7 @@ impl Problem {
             #[inline(always)]
             move || {
                 let number = next;
-                next += thread::grid_dim_x();
+                next = self.after(number);
                 (number < self.tasks()).then(|| self.task(number, rows, columns))
             },
         )

@@ -6,10 +6,11 @@ use core::marker::PhantomData;
 
 use cuda_std::prelude::*;
 use cuda_std::tensor::barrier::{Barrier, cluster_size, follow_earlier_kernels, sync_cluster};
-use cuda_std::tensor::tma::{self, ROW_BYTES, TensorMap};
+use cuda_std::tensor::tma::{ROW_BYTES, TensorMap};
 use cuda_std::tensor::wgmma::{self, Majors, SLAB_BYTES, SLAB_ROWS, WARPGROUP};
 use cuda_std::warp::FULL_MASK;
 
+use super::boxes::{Boxes, Maps, Source};
 use super::problem::{Formats, Problem, Task};
 
 /// What the stages and the warps' staging may take of a block's 227 KiB; barriers follow.
@@ -46,29 +47,6 @@ impl<const ROWS: usize, const COLUMNS: usize, const CLUSTER: u32> Shape
     const ROWS: usize = ROWS;
     const COLUMNS: usize = COLUMNS;
     const CLUSTER: u32 = CLUSTER;
-}
-
-/// How the accelerator sees the matrices.
-#[repr(C)]
-#[derive(Clone, Copy, Default)]
-pub struct Maps {
-    pub a: TensorMap,
-    pub b: TensorMap,
-    pub c: TensorMap,
-}
-
-// SAFETY: plain bits.
-unsafe impl DeviceCopy for Maps {}
-
-/// What the host has chosen about the maps.
-#[repr(C)]
-#[derive(Clone, Copy, DeviceCopy)]
-pub struct Boxes {
-    /// The rows of a slab that a box of A leaves out. The accelerator is slow at filling in rows
-    /// that a short matrix lacks, so they are zeroed once instead. Only with one consumer.
-    pub missing_a_rows: u32,
-    /// Whether there is a map of C.
-    pub has_c: bool,
 }
 
 /// What a consumer warp is given.
@@ -146,37 +124,8 @@ impl<O: Operands, S: Shape, L: Majors> Ring<O, S, L> {
         }
     }
 
-    /// Loads the slab at `to` from `[line, k, matrix]` on. If its lines are not contiguous along K,
-    /// it is made of square boxes.
     #[inline(always)]
-    unsafe fn load_slab(
-        map: &TensorMap,
-        k_major: bool,
-        to: usize,
-        [line, k, matrix]: [u32; 3],
-        filled: Barrier,
-        blocks: u32,
-    ) {
-        let lines = if k_major { SLAB_ROWS } else { Self::DEPTH };
-        for first in (0..SLAB_ROWS / lines).map(|i| i * lines) {
-            let (to, line) = (
-                Shared::dynamic().slice(to + first * ROW_BYTES, lines * ROW_BYTES),
-                line + first as u32,
-            );
-            // SAFETY: the caller's promise.
-            unsafe {
-                map.load(
-                    to,
-                    if k_major { [k, line, matrix] } else { [line, k, matrix] },
-                    filled,
-                    blocks,
-                )
-            };
-        }
-    }
-
-    #[inline(always)]
-    unsafe fn fill(maps: &Maps, problem: &Problem, task: &Task, k: u32, turn: Turn) {
+    unsafe fn fill([a, b]: [Source<'_>; 2], problem: &Problem, task: &Task, k: u32, turn: Turn) {
         let (filled, my_b_slabs) =
             (Self::barriers(turn.stage).0, Self::B_SLABS / Self::CLUSTER as usize);
         let first_b_slab = (thread::block_idx_x() % Self::CLUSTER) as usize * my_b_slabs;
@@ -190,25 +139,11 @@ impl<O: Operands, S: Shape, L: Majors> Ring<O, S, L> {
             // SAFETY: the caller's promise.
             unsafe {
                 for i in 0..S::CONSUMERS {
-                    Self::load_slab(
-                        &maps.a,
-                        L::A_K_MAJOR,
-                        to(i),
-                        at(task.row, i, problem.a.batch_stride),
-                        filled,
-                        1,
-                    );
+                    a.load::<O::Piece>(to(i), at(task.row, i, problem.a.batch_stride), filled, 1);
                 }
                 for j in (0..my_b_slabs).map(|j| first_b_slab + j) {
                     let at = at(task.column, j, problem.b.batch_stride);
-                    Self::load_slab(
-                        &maps.b,
-                        L::B_K_MAJOR,
-                        to(S::CONSUMERS + j),
-                        at,
-                        filled,
-                        Self::CLUSTER,
-                    );
+                    b.load::<O::Piece>(to(S::CONSUMERS + j), at, filled, Self::CLUSTER);
                 }
             }
         }
@@ -216,11 +151,15 @@ impl<O: Operands, S: Shape, L: Majors> Ring<O, S, L> {
 
     #[inline(always)]
     unsafe fn produce(maps: &Maps, problem: &Problem, boxes: Boxes) {
-        let bytes = Self::STAGE_BYTES as u32 - boxes.missing_a_rows * ROW_BYTES as u32;
+        let a = Source::new(&maps.a, L::A_K_MAJOR, problem.m, boxes.missing[0]);
+        let b = Source::new(&maps.b, L::B_K_MAJOR, problem.n, boxes.missing[1]);
         let mut turn = Turn::default();
         let mut backwards = false;
         for task in problem.my_tasks(S::ROWS, S::COLUMNS) {
             let stages = Self::stages_of(&task);
+            let missing = a.missing_bytes(task.row, S::CONSUMERS)
+                + b.missing_bytes(task.column, Self::B_SLABS);
+            let bytes = Self::STAGE_BYTES as u32 - O::PLANES as u32 * missing;
             for count in 0..stages {
                 let stage = if backwards { stages - 1 - count } else { count };
                 let (filled, read) = Self::barriers(turn.stage);
@@ -229,7 +168,7 @@ impl<O: Operands, S: Shape, L: Majors> Ring<O, S, L> {
                     read.wait(turn.phase ^ 1);
                     filled.arrive_expecting(bytes);
                     Self::fill(
-                        maps,
+                        [a, b],
                         problem,
                         &task,
                         task.k_start as u32 + stage * Self::DEPTH as u32,
@@ -243,29 +182,26 @@ impl<O: Operands, S: Shape, L: Majors> Ring<O, S, L> {
         }
     }
 
-    /// Readies the barriers, and the rows that no box will fill.
+    /// Readies the barriers.
     #[inline(always)]
-    unsafe fn prepare(maps: &Maps, boxes: Boxes) {
+    unsafe fn prepare(maps: &Maps) {
         let id = thread::thread_idx_x() as usize;
         // SAFETY: nobody uses shared memory before the cluster has met.
         unsafe {
             if id == 0 {
-                maps.a.prefetch();
-                maps.b.prefetch();
+                for i in 0..2 {
+                    maps.a[i].prefetch();
+                    maps.b[i].prefetch();
+                }
                 for stage in 0..Self::STAGES as u32 {
                     Self::barriers(stage).0.init(1);
                     Self::barriers(stage).1.init(Self::WARPS as u32 * Self::CLUSTER);
                 }
             }
-            if S::CONSUMERS == 1 && boxes.missing_a_rows > 0 {
-                for stage in 0..Self::STAGES {
-                    let slab = Shared::<u8>::dynamic()
-                        .slice(stage * Self::STAGE_BYTES, SLAB_BYTES)
-                        .cast::<u128>();
-                    (0..slab.len() / S::THREADS as usize)
-                        .for_each(|i| slab.write(id + i * S::THREADS as usize, 0));
-                }
-                tma::fence();
+            // The checked mode would report the lines that no box fills.
+            if cfg!(not(target_arch = "nvptx64")) {
+                let stages = Shared::<u128>::dynamic().slice(0, Self::STAGING_AT / 16);
+                (id..stages.len()).step_by(S::THREADS as usize).for_each(|i| stages.write(i, 0));
             }
             sync_cluster(S::CLUSTER);
         }
@@ -277,7 +213,7 @@ impl<O: Operands, S: Shape, L: Majors> Ring<O, S, L> {
         unsafe {
             // Through a shuffle, so that the compiler knows it to be the same across the warp.
             let warp = warp::shuffle(FULL_MASK, thread::thread_idx_x() / 32, 0) as usize;
-            Self::prepare(maps, boxes);
+            Self::prepare(maps);
             follow_earlier_kernels();
             if problem.is_vetoed() == Some(true) {
                 return;

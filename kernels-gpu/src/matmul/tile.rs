@@ -68,10 +68,11 @@ pub enum Fit {
 }
 
 /// One thread's share of copying an operand's tiles, one after another along K. It takes the same
-/// 16 bytes of every few rows. What lies outside the matrix becomes zeros.
+/// piece of every few rows. What lies outside the matrix becomes zeros.
 pub struct Loader<T> {
     geometry: Geometry,
     threads: usize,
+    fit: Fit,
     from: *const T,
     /// The elements between the operand's rows.
     pitch: isize,
@@ -82,20 +83,20 @@ pub struct Loader<T> {
 }
 
 impl<T: Copy> Loader<T> {
-    const PIECE: usize = 16 / size_of::<T>();
-
     /// For the `lines_left` by `k_len` elements of `matrix` from `(batch, line, k)` on.
     #[inline(always)]
     pub fn new(
         geometry: Geometry,
         threads: usize,
+        fit: Fit,
         matrix: &Matrix,
         (batch, line, k): (usize, usize, usize),
         lines_left: usize,
         k_len: usize,
     ) -> Self {
-        let (id, pieces) = (thread::thread_idx_x() as usize, geometry.extent().1 / Self::PIECE);
-        let (row, column) = (id / pieces, id % pieces * Self::PIECE);
+        let piece = copy::piece::<T>(fit != Fit::Unaligned);
+        let (id, pieces) = (thread::thread_idx_x() as usize, geometry.extent().1 / piece);
+        let (row, column) = (id / pieces, id % pieces * piece);
         let (pitch, rows, columns) = match geometry.k_major {
             true => (matrix.line_stride, lines_left, k_len),
             false => (matrix.element_stride, k_len, lines_left),
@@ -103,6 +104,7 @@ impl<T: Copy> Loader<T> {
         Self {
             geometry,
             threads,
+            fit,
             from: matrix
                 .at::<T>(batch, line, k)
                 .wrapping_offset(row as isize * pitch + column as isize),
@@ -118,22 +120,22 @@ impl<T: Copy> Loader<T> {
     pub fn is_aligned(matrix: &Matrix, k_major: bool) -> bool {
         let strides =
             matrix.batch_stride | if k_major { matrix.line_stride } else { matrix.element_stride };
-        matrix.address.is_multiple_of(16) && (strides as usize).is_multiple_of(Self::PIECE)
+        matrix.address.is_multiple_of(16) && (strides as usize).is_multiple_of(16 / size_of::<T>())
     }
 
     /// Starts copying the next tile.
     #[inline(always)]
-    pub unsafe fn start(&mut self, tile: Shared<T>, fit: Fit) {
-        let Self { geometry, pitch, .. } = *self;
-        let (rows, columns) = geometry.extent();
+    pub unsafe fn start(&mut self, tile: Shared<T>) {
+        let Self { geometry, fit, pitch, .. } = *self;
+        let ((rows, columns), piece) = (geometry.extent(), copy::piece::<T>(fit != Fit::Unaligned));
         let (to, first) =
             (opaque(tile.slice(self.to, tile.len() - self.to)), opaque_pointer(self.from));
-        let rows_at_once = self.threads / (columns / Self::PIECE);
-        let width = self.columns_left.clamp(0, Self::PIECE as i32) as u32;
+        let rows_at_once = self.threads / (columns / piece);
+        let width = self.columns_left.clamp(0, piece as i32) as u32;
         for pass in 0..rows / rows_at_once {
             let row = pass * rows_at_once;
             let valid = match fit {
-                Fit::Whole => Self::PIECE as u32,
+                Fit::Whole => piece as u32,
                 _ if (row as i32) < self.rows_left => width,
                 _ => 0,
             };

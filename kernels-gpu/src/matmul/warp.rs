@@ -8,7 +8,7 @@ use cuda_std::tensor::copy;
 use cuda_std::tensor::wgmma::Majors;
 
 use super::atom::{AmpereDouble, Atom, Double, Half, Tf32};
-use super::output::{STAGING, Strip};
+use super::output::{STAGING, store_strips};
 use super::problem::{Nn, Nt, Problem, Task, Tn, Tt};
 use super::tile::{Fit, Geometry, Loader, Tile};
 
@@ -132,6 +132,7 @@ impl<A: Atom, S: Shape, L: Majors> Pipeline<A, S, L> {
         let mut a = Loader::new(
             Self::A,
             S::THREADS,
+            fit,
             &problem.a,
             (batch, row, k_start),
             problem.m - row,
@@ -140,6 +141,7 @@ impl<A: Atom, S: Shape, L: Majors> Pipeline<A, S, L> {
         let mut b = Loader::new(
             Self::B,
             S::THREADS,
+            fit,
             &problem.b,
             (batch, column, k_start),
             problem.n - column,
@@ -148,14 +150,14 @@ impl<A: Atom, S: Shape, L: Majors> Pipeline<A, S, L> {
         let mut sums = [[[A::Sum::ZERO; 4]; WARP_COLUMNS / 8]; MOST_STRIPS];
 
         // SAFETY: a stage is read only after its copies and a barrier, and refilled only after the
-        // barrier that follows its last read. The last fragments loaded go unused.
+        // barrier that follows its last read. The last fragments, read again from the last stage, go unused.
         unsafe {
             let mut unread = k_len.div_ceil(Self::DEPTH) as i32;
             let mut fill = |stage: u32| {
                 let (a_tile, b_tile) = Self::tiles(stage);
-                if fit != Fit::Whole || unread > 0 {
-                    a.start(a_tile, fit);
-                    b.start(b_tile, fit);
+                if unread > 0 {
+                    a.start(a_tile);
+                    b.start(b_tile);
                 }
                 unread -= 1;
                 copy::commit();
@@ -168,14 +170,25 @@ impl<A: Atom, S: Shape, L: Majors> Pipeline<A, S, L> {
 
             let (mut stage, mut free, steps) = (0, S::STAGES as u32 - 1, Self::DEPTH / A::K);
             let mut operands = Self::operands(stage);
+            // With a short K most of the stage is zeros. Large tiles, and `f64` elements, leave
+            // no registers for a way of its own.
+            if Self::STRIPS < MOST_STRIPS && size_of::<A::Value>() < 8 && k_len <= Self::DEPTH / 2 {
+                for step in 0..steps / 2 {
+                    if step * A::K < k_len {
+                        Self::multiply(&mut sums, &Self::fragments(operands, step));
+                    }
+                }
+                thread::sync_threads();
+                return sums;
+            }
             let mut current = Self::fragments(operands, 0);
-            for _ in 0..k_len.div_ceil(Self::DEPTH) as u32 {
+            for left in (0..k_len.div_ceil(Self::DEPTH) as u32).rev() {
                 for step in 0..steps {
                     if step == steps - 1 {
                         copy::wait(S::STAGES - 2);
                         thread::sync_threads();
-                        (free, stage) =
-                            (stage, if stage + 1 == S::STAGES as u32 { 0 } else { stage + 1 });
+                        let after = stage + u32::from(left > 0);
+                        (free, stage) = (stage, if after == S::STAGES as u32 { 0 } else { after });
                         operands = Self::operands(stage);
                     }
                     let next = Self::fragments(operands, (step + 1) % steps);
@@ -192,13 +205,12 @@ impl<A: Atom, S: Shape, L: Majors> Pipeline<A, S, L> {
         sums
     }
 
-    /// Whether a task has only whole tiles, and enough of them to fill every stage once.
+    /// Whether a task has only whole tiles.
     #[inline(always)]
     fn is_whole(problem: &Problem, task: &Task) -> bool {
         task.row + S::ROWS <= problem.m
             && task.column + S::COLUMNS <= problem.n
             && task.k_len.is_multiple_of(Self::DEPTH)
-            && task.k_len >= S::STAGES * Self::DEPTH
     }
 
     #[inline(always)]
@@ -225,14 +237,8 @@ impl<A: Atom, S: Shape, L: Majors> Pipeline<A, S, L> {
                     _ => Self::accumulate(problem, &task, Fit::Aligned),
                 };
                 let (row, column) = Self::corner();
-                for i in 0..Self::STRIPS {
-                    let strip = Strip {
-                        fragments: &sums[i],
-                        row: task.row + row + 16 * i,
-                        column: task.column + column,
-                    };
-                    strip.store::<A>(problem, &task, staging);
-                }
+                let corner = (task.row + row, task.column + column);
+                store_strips::<A, _, _>(&sums[..Self::STRIPS], corner, problem, &task, staging);
                 thread::sync_threads();
             }
         }

@@ -8,9 +8,10 @@ use cuda_std::tensor::wgmma::{self, Descriptor, Fragments, Majors, SLAB_BYTES, S
 use cuda_std::tensor::{mma, opaque, quad, swizzle};
 use cuda_std::warp::FULL_MASK;
 
+use super::boxes::{Boxes, Maps};
 use super::output::Strip;
 use super::problem::{Formats, Nn, Nt, Problem, Task, Tn, Tt};
-use super::ring::{Boxes, Consumer, Maps, Operands, Ring, Shape, Tile, Turn, ring_kernels};
+use super::ring::{Consumer, Operands, Ring, Shape, Tile, Turn, ring_kernels};
 
 /// A warp stores boxes of its 16 rows, and fills one while the last is being read.
 pub const STORE_ROWS: usize = 16;

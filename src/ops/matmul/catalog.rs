@@ -4,11 +4,12 @@ use std::sync::LazyLock;
 
 use cuda_std::__private::{Kernel, RawKernel};
 use cuprum_kernels::matmul::atom::{AmpereDouble, Atom, Double, Half, Tf32};
+use cuprum_kernels::matmul::boxes::{Boxes, Maps};
 use cuprum_kernels::matmul::doubles::{Doubles, matmul_doubles};
-use cuprum_kernels::matmul::ring::{self, Boxes, Maps, Operands, Ring, Tile};
+use cuprum_kernels::matmul::ring::{self, Operands, Ring, Tile};
 use cuprum_kernels::matmul::warp::{self, Large, Medium, Small, Tall, Thin};
 use cuprum_kernels::matmul::warpgroup::{self, Thirds, Whole};
-use cuprum_kernels::matmul::{Formats, In, Nn, Nt, Problem, Tn, Tt, output, plain};
+use cuprum_kernels::matmul::{Formats, In, Nn, Nt, Problem, Tn, Tt, join, plain};
 
 use super::Precision;
 use crate::backend::cuda::Arch;
@@ -196,7 +197,6 @@ static VARIANTS: LazyLock<Vec<Variant>> = LazyLock::new(|| {
         )*] };
     }
     let others = [
-        ring::<_, Doubles, Tile<128, 128, 2>>(matmul_doubles, Exact, 128.0),
         ring::<_, Doubles, Tile<128, 128, 1>>(matmul_doubles, Exact, 127.0),
         ring::<_, Thirds, Tile<128, 128, 2>>(matmul_thirds, Inputs::Thirds, 310.0),
         ring::<_, Thirds, Tile<128, 128, 1>>(matmul_thirds, Inputs::Thirds, 300.0),
@@ -204,7 +204,7 @@ static VARIANTS: LazyLock<Vec<Variant>> = LazyLock::new(|| {
         k_major_ring::<_, Whole<f32>, Tile<128, 256, 1>>(matmul_tf32, Inputs::Tf32, 900.0),
         k_major_ring::<_, Whole<f32>, Tile<128, 128, 1>>(matmul_tf32, Inputs::Tf32, 770.0),
         k_major_ring::<_, Whole<f32>, Tile<64, 128, 1>>(matmul_tf32, Inputs::Tf32, 550.0),
-        warp::<_, Tf32, Medium>(matmul_ampere, Inputs::Tf32, 350.0),
+        warp::<_, Tf32, Medium>(matmul_ampere, Inputs::Tf32, 250.0),
         warp::<_, Tf32, Thin>(matmul_ampere, Inputs::Tf32, 150.0),
         warp::<_, AmpereDouble, Medium>(matmul_ampere, Exact, 62.0),
         warp::<_, AmpereDouble, Thin>(matmul_ampere, Exact, 50.0),
@@ -256,9 +256,9 @@ pub fn fallback() -> &'static Variant {
 pub fn join(variant: &Variant) -> &'static RawKernel {
     fn of<F>() -> &'static RawKernel
     where
-        output::matmul_join: Kernel<(Problem,), (F,)>,
+        join::matmul_join: Kernel<(Problem,), (F,)>,
     {
-        output::matmul_join::kernel()
+        join::matmul_join::kernel()
     }
     match (variant.value, variant.sum) {
         (DType::F64, _) => of::<In<f64, f64>>(),

@@ -71,11 +71,29 @@ pub struct Size {
     pub k: usize,
 }
 
+/// How K is divided.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Split {
+    /// Into about this many equal parts.
+    Even(usize),
+    /// Into a short part, and one this many times as long. It suits tiles that fill most of a wave:
+    /// the idle blocks each take several short parts.
+    Uneven(usize),
+}
+
+/// The lengths of K's parts, and their number.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Cut {
+    pub first: usize,
+    pub others: usize,
+    pub parts: usize,
+}
+
 #[derive(Clone, Copy, Debug)]
 pub struct Choice {
     pub variant: &'static Variant,
-    /// The parts of K, for every tile after the first `whole_tiles`.
-    pub splits: usize,
+    /// For every tile after the first `whole_tiles`.
+    pub split: Split,
     pub whole_tiles: usize,
     /// Whether to compute the transpose, Bᵀ·Aᵀ.
     pub swapped: bool,
@@ -92,25 +110,37 @@ impl Variant {
         card.multiprocessors / self.cluster() * self.cluster()
     }
 
-    /// The length of each of about `splits` parts of `k`, and how many that makes.
-    pub fn cut(&self, k: usize, splits: usize) -> (usize, usize) {
-        let len = k.div_ceil(splits).next_multiple_of(self.tile[2]).max(1);
-        (len, k.div_ceil(len))
+    /// The parts of `k`, in whole stages.
+    pub fn cut(&self, k: usize, split: Split) -> Cut {
+        let stages = |len: usize| len.next_multiple_of(self.tile[2]).max(1);
+        let (first, others) = match split {
+            Split::Even(parts) => (stages(k.div_ceil(parts)), stages(k.div_ceil(parts))),
+            Split::Uneven(times) => {
+                // Storing each short part's sums takes about as long as four stages.
+                let short = k.saturating_sub(4 * (times - 1) * self.tile[2]) / (times + 1);
+                let first = stages(k - short);
+                (first, stages(k.saturating_sub(first)))
+            }
+        };
+        Cut { first, others, parts: k.min(1) + k.saturating_sub(first).div_ceil(others) }
     }
 }
 
 fn cycles(
-    Choice { variant, splits, whole_tiles, swapped }: Choice,
+    Choice { variant, split, whole_tiles, swapped }: Choice,
     Size { batches, a, b, k }: Size,
     card: Card,
 ) -> f64 {
     let ([rows, columns, _], bytes) =
         (variant.tile.map(|side| side as f64), variant.value.size() as f64);
     let (processors, outputs) = (card.multiprocessors as f64, (batches * a.lines * b.lines) as f64);
-    let ((down, across), (len, splits)) = (variant.tiles(a.lines, b.lines), variant.cut(k, splits));
-    let split_tasks = (batches * down * across - whole_tiles) * splits;
-    let [whole_turns, split_turns] =
-        [whole_tiles, split_tasks].map(|tasks| tasks.div_ceil(variant.processors(card)));
+    let ((down, across), cut) = (variant.tiles(a.lines, b.lines), variant.cut(k, split));
+    let split_tasks = (batches * down * across - whole_tiles) * cut.parts;
+    let whole_turns = whole_tiles.div_ceil(variant.processors(card));
+    let split_turns = match split {
+        Split::Even(_) => split_tasks.div_ceil(variant.processors(card)),
+        Split::Uneven(_) => 1,
+    };
     let turns = whole_turns + split_turns;
 
     // Four warps alone on a multiprocessor cannot cover each other's stalls.
@@ -128,7 +158,7 @@ fn cycles(
         Family::Warp => 2000.0 + rows * columns * bytes / 40.0,
         Family::Plain => 2000.0 + rows * columns * bytes / 4.0,
     };
-    let tasks = (whole_turns * k + split_turns * len) as f64 * arithmetic.max(fetching)
+    let tasks = (whole_turns * k + split_turns * cut.first) as f64 * arithmetic.max(fetching)
         + turns.div_ceil(variant.resident) as f64 * ends;
 
     let streaming = |bytes: f64| bytes / (processors * MEMORY);
@@ -149,7 +179,7 @@ fn cycles(
     };
     let partials =
         2.0 * split_tasks as f64 * rows.min(a.lines as f64) * columns * variant.sum.size() as f64;
-    let joining = if splits > 1 { LAUNCH + streaming(partials) / 2.0 } else { 0.0 };
+    let joining = if cut.parts > 1 { LAUNCH + streaming(partials) / 2.0 } else { 0.0 };
     let scattering = if swapped { outputs / processors } else { 0.0 };
     let clustering = if variant.cluster() > 1 { LAUNCH / 4.0 } else { 0.0 };
     // Arithmetic and memory overlap, but never perfectly.
@@ -193,7 +223,9 @@ fn quickest(size: Size, dtype: DType, precision: Precision, card: Card) -> Choic
         for variant in catalog::usable(dtype, precision, card.arch).filter(suits) {
             let (down, across) = variant.tiles(size.a.lines, size.b.lines);
             let (tiles, processors) = (size.batches * down * across, variant.processors(card));
-            let whole_tiles = tiles / processors * processors;
+            // Blocks are not spread evenly over a card that has room for more of them.
+            let wave = processors * variant.resident;
+            let whole_tiles = tiles / wave * wave;
             // The tiles left after whole waves may fill the card from half to four times over, which
             // also bounds their scratch.
             let filling =
@@ -202,9 +234,14 @@ fn quickest(size: Size, dtype: DType, precision: Precision, card: Card) -> Choic
                 .map(filling)
                 .into_iter()
                 .flatten()
-                .filter(|&splits| splits > 1 && variant.inputs != Inputs::Thirds);
-            for splits in [1].into_iter().chain(splits) {
-                let choice = Choice { variant, splits, whole_tiles, swapped };
+                .filter(|&parts| parts > 1)
+                .map(Split::Even);
+            let left = tiles - whole_tiles;
+            let uneven = (variant.family == Family::Ring && 2 * left > processors)
+                .then(|| Split::Uneven(left.div_ceil(processors - left)));
+            let splits = splits.chain(uneven).filter(|_| variant.inputs != Inputs::Thirds);
+            for split in [Split::Even(1)].into_iter().chain(splits) {
+                let choice = Choice { variant, split, whole_tiles, swapped };
                 let cost = cycles(choice, size, card);
                 if best.is_none_or(|(least, _)| cost < least) {
                     best = Some((cost, choice));
@@ -230,7 +267,15 @@ mod tests {
     #[test]
     fn a_last_wave_of_few_tiles_is_split() {
         let choice = choose(size(128 * 19, 128 * 14, 20_000), DType::F64, Precision::Full, HOPPER);
-        assert!(choice.splits > 1 && choice.whole_tiles == 264, "{choice:?}");
+        assert!(choice.split != Split::Even(1) && choice.whole_tiles == 264, "{choice:?}");
+    }
+
+    #[test]
+    fn a_last_wave_of_most_blocks_gives_the_others_short_parts() {
+        let choice = choose(size(128 * 26, 128 * 14, 20_000), DType::F64, Precision::Full, HOPPER);
+        assert_eq!((choice.whole_tiles, choice.split), (264, Split::Uneven(4)));
+        let cut = choice.variant.cut(20_000, choice.split);
+        assert_eq!(cut, Cut { first: 16_048, others: 3952, parts: 2 });
     }
 
     #[test]
@@ -241,7 +286,8 @@ mod tests {
 
     #[test]
     fn deep_products_are_split_and_thin_ones_lie_down() {
-        assert!(choose(size(100, 100, 100_000), DType::F64, Precision::Full, HOPPER).splits > 16);
+        let deep = choose(size(100, 100, 100_000), DType::F64, Precision::Full, HOPPER);
+        assert!(matches!(deep.split, Split::Even(17..)), "{deep:?}");
         let tall = choose(size(10_000, 8, 10_000), DType::F64, Precision::Full, HOPPER);
         assert!(tall.swapped && tall.variant.tile[0] == 16);
     }

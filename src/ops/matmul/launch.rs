@@ -4,14 +4,13 @@
 use cuda_std::__private::{Kernel, RawKernel};
 use cuda_std::tensor::tma::TensorMap;
 use cuda_std::tensor::wgmma::SLAB_ROWS;
-use cuprum_kernels::matmul::output::JOIN_THREADS;
-use cuprum_kernels::matmul::ring::{Boxes, Maps};
+use cuprum_kernels::matmul::boxes::{Boxes, Maps};
 use cuprum_kernels::matmul::warpgroup::STORE_ROWS;
-use cuprum_kernels::matmul::{Matrix, Problem, split};
+use cuprum_kernels::matmul::{Matrix, Problem, join, split};
 use smallvec::SmallVec;
 
 use super::catalog::{self, Family, Inputs, Needs, Variant};
-use super::choose::{Card, Choice};
+use super::choose::{Card, Choice, Cut, Split};
 use super::product::{Options, Product};
 use super::stack::{Form, Stack};
 use crate::array::Untyped;
@@ -102,19 +101,19 @@ impl Product {
         let veto = Untyped::empty(self.c.0.device(), DType::U32, &[])?;
         veto.assign(Input::Scalar(DType::U32, 0))?;
         let planes = [operands[0].thirds(&veto)?, operands[1].thirds(&veto)?];
-        let unsplit = |variant| Choice { variant, splits: 1, ..choice };
+        let unsplit = |variant| Choice { variant, split: Split::Even(1), ..choice };
         self.launch_tiles(unsplit(variant), &planes, Some(&veto), options)?;
         self.launch_tiles(unsplit(catalog::fallback()), &operands, Some(&veto), options)
     }
 
     fn tiled(
         &self,
-        Choice { variant, splits, whole_tiles, .. }: Choice,
+        Choice { variant, split, whole_tiles, .. }: Choice,
         options: &Options,
     ) -> Result<Problem> {
         let (problem, batches) = (self.problem(options), self.c.shape()[0]);
-        let ((down, across), (split_len, splits)) =
-            (variant.tiles(problem.m, problem.n), variant.cut(problem.k, splits));
+        let ((down, across), Cut { first: first_len, others: split_len, parts: splits }) =
+            (variant.tiles(problem.m, problem.n), variant.cut(problem.k, split));
         let tiles = batches * down * across;
         let whole_tiles = match splits {
             0 => 0,
@@ -139,6 +138,7 @@ impl Product {
             tile_columns,
             whole_tiles,
             splits,
+            first_len,
             split_len,
             ..problem
         })
@@ -157,18 +157,18 @@ impl Product {
             (Some(card), tensor) => card.gpu.tensor_map(tensor, as_tf32),
             (None, tensor) => Ok(TensorMap::for_cpu(tensor)),
         };
-        let operand = |ready: &Ready, lines| {
-            map(
-                ready.stack.form().along_memory(ready.k_major),
-                if ready.k_major { lines } else { variant.tile[2] },
-                as_tf32,
-            )
+        // An operand's maps, and the lines that its last slab leaves out.
+        let operand = |ready: &Ready, lines: usize| -> Result<_> {
+            let form = ready.stack.form().along_memory(ready.k_major);
+            let (rows, missing) = match ready.k_major {
+                true => (SLAB_ROWS, lines.next_multiple_of(SLAB_ROWS) - lines),
+                false => (variant.tile[2], 0),
+            };
+            let last = map(form, rows - missing, as_tf32)?;
+            let others = if missing > 0 && lines > rows { map(form, rows, as_tf32)? } else { last };
+            Ok(([others, last], missing as u32))
         };
-        let a_rows = if a.k_major && variant.tile[0] == SLAB_ROWS {
-            problem.m.min(SLAB_ROWS)
-        } else {
-            SLAB_ROWS
-        };
+        let ((a, missing_a), (b, missing_b)) = (operand(a, problem.m)?, operand(b, problem.n)?);
         let has_c = variant.sum == DType::F32
             && problem.whole_tiles > 0
             && problem.beta.is_zero()
@@ -177,9 +177,9 @@ impl Product {
         let c = if has_c { map(c, STORE_ROWS, false)? } else { TensorMap::default() };
 
         let mut params = Params::with_capacity(size_of::<(Maps, Problem, Boxes)>() + 32);
-        params.push(&Maps { a: operand(a, a_rows)?, b: operand(b, SLAB_ROWS)?, c });
+        params.push(&Maps { a, b, c });
         params.push(problem);
-        params.push(&Boxes { missing_a_rows: (SLAB_ROWS - a_rows) as u32, has_c });
+        params.push(&Boxes { missing: [missing_a, missing_b], has_c });
         Ok(params)
     }
 
@@ -233,9 +233,13 @@ impl Product {
     fn join(&self, variant: &Variant, problem: Problem, partials: Option<&Untyped>) -> Result<()> {
         let accesses: SmallVec<[_; 2]> =
             partials.map(Untyped::read).into_iter().chain([self.c.0.update()]).collect();
-        let parts = (variant.tile[0].min(problem.m) * variant.tile[1]).div_ceil(JOIN_THREADS);
-        let grid = Grid::new([problem.split_tiles() as usize, parts], JOIN_THREADS);
-        // SAFETY: a thread for each element of the split tiles, which reads its splits' sums.
+        let (tiles, card) = (problem.split_tiles() as usize, Card::of(self.c.0.device()));
+        // Threads beyond those that fill the card would only add the cost of finding their tile.
+        let parts = (variant.tile[0].min(problem.m) * variant.tile[1])
+            .min(2048 * card.multiprocessors / tiles + 1)
+            .div_ceil(join::THREADS);
+        let grid = Grid::new([tiles, parts], join::THREADS);
+        // SAFETY: the blocks of each split tile read its splits' sums.
         unsafe { launch_with(self.c.0.device(), catalog::join(variant), grid, &problem, &accesses) }
     }
 }

@@ -102,7 +102,8 @@ impl<S: Number> Gemm<S> {
     }
 
     /// For Cuprum's own tests: this product with each GPU kernel that `device` can run for `T`,
-    /// and K cut into up to `splits` parts for all but two tiles, each with the kernel's name.
+    /// each with its name. For all but two tiles, K is cut into up to `splits` parts, which are
+    /// uneven if there are two.
     #[doc(hidden)]
     pub fn __with_each_kernel<T: Number<Wide = S>>(
         self,
@@ -110,8 +111,10 @@ impl<S: Number> Gemm<S> {
         splits: usize,
     ) -> Vec<(&'static str, Self)> {
         let variants = catalog::usable(T::DTYPE, self.precision, choose::Card::of(*device).arch);
+        let split =
+            if splits == 2 { choose::Split::Uneven(2) } else { choose::Split::Even(splits) };
         let force = |variant| Self {
-            forced: Some(choose::Choice { variant, splits, whole_tiles: 2, swapped: false }),
+            forced: Some(choose::Choice { variant, split, whole_tiles: 2, swapped: false }),
             ..self
         };
         variants.map(|variant| (variant.name(), force(variant))).collect()

@@ -118,6 +118,7 @@ impl Product {
             tile_columns: 0,
             whole_tiles: 0,
             splits: 0,
+            first_len: 0,
             split_len: 0,
             partials: 0,
             veto: 0,

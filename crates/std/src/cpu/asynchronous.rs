@@ -6,13 +6,31 @@ use std::collections::{HashMap, VecDeque};
 use super::runner::{note_progress, wait_for};
 use super::{position, with_block, write_shared};
 
-/// Sixteen bytes on their way to a shared address.
-type Copy = (u32, [u8; 16]);
+/// The first 4, 8 or 16 bytes of a buffer, on their way to a shared address.
+pub struct Piece {
+    pub to: u32,
+    pub buffer: [u8; 16],
+    pub len: usize,
+}
+
+impl Piece {
+    fn land(&self) {
+        let words: [u32; 4] = bytemuck::cast(self.buffer);
+        // SAFETY: the kernel has given these bytes to the copy.
+        unsafe {
+            match self.len {
+                4 => write_shared(self.to, words[0]),
+                8 => write_shared(self.to, [words[0], words[1]]),
+                _ => write_shared(self.to, words),
+            }
+        }
+    }
+}
 
 #[derive(Default)]
 struct Copies {
-    open: Vec<Copy>,
-    committed: VecDeque<Vec<Copy>>,
+    open: Vec<Piece>,
+    committed: VecDeque<Vec<Piece>>,
 }
 
 #[derive(Default)]
@@ -39,10 +57,9 @@ fn with_copies<R>(action: impl FnOnce(&mut Copies) -> R) -> R {
 }
 
 /// The destination holds NaNs until the copy is waited for, so a missing wait shows.
-pub fn start_copy(to: u32, bytes: [u8; 16]) {
-    // SAFETY: the kernel has given these bytes to the copy.
-    unsafe { write_shared(to, [0xffu8; 16]) };
-    with_copies(|copies| copies.open.push((to, bytes)));
+pub fn start_copy(piece: Piece) {
+    Piece { buffer: [0xff; 16], ..piece }.land();
+    with_copies(|copies| copies.open.push(piece));
 }
 
 pub fn commit_copies() {
@@ -53,8 +70,7 @@ pub fn finish_copies(pending: usize) {
     while let Some(group) = with_copies(|copies| {
         (copies.committed.len() > pending).then(|| copies.committed.pop_front())?
     }) {
-        // SAFETY: as in `start_copy`.
-        group.into_iter().for_each(|(to, bytes)| unsafe { write_shared(to, bytes) });
+        group.iter().for_each(Piece::land);
     }
 }
 

@@ -7,7 +7,7 @@ use super::runner::{note_progress, wait_for};
 use super::{position, with_block};
 
 /// The most that a lane hands over at once: the operands of the largest matrix instruction.
-type Parcel = MaybeUninit<[u64; 6]>;
+type Parcel = MaybeUninit<[u64; 12]>;
 
 #[derive(Default)]
 struct Barrier {

@@ -4,8 +4,13 @@
 use crate::cpu::asynchronous as cpu;
 use crate::shared::Shared;
 
-/// Starts filling the 16 bytes at `to[index]` with `valid` elements from `from`, and then zeros.
-/// `from` must be aligned to 16 bytes; with `aligned` false, only to 4 and for its type.
+/// The elements of one copy: 16 bytes where addresses are aligned to that, and else a word.
+pub const fn piece<T>(aligned: bool) -> usize {
+    if aligned { 16 / size_of::<T>() } else { 4usize.div_ceil(size_of::<T>()) }
+}
+
+/// Starts filling the [`piece`] at `to[index]` with `valid` elements from `from`, and then zeros.
+/// Both must be aligned to the piece's size.
 #[inline(always)]
 pub unsafe fn start<T: Copy>(
     to: Shared<T>,
@@ -14,7 +19,7 @@ pub unsafe fn start<T: Copy>(
     valid: u32,
     aligned: bool,
 ) {
-    let (to, bytes) = (to.address_of(index, 16 / size_of::<T>()), valid * size_of::<T>() as u32);
+    let (to, bytes) = (to.address_of(index, piece::<T>(aligned)), valid * size_of::<T>() as u32);
     per_target! {
         // SAFETY: the caller's promise.
         gpu: unsafe {
@@ -22,23 +27,18 @@ pub unsafe fn start<T: Copy>(
             if aligned {
                 asm!("cp.async.cg.shared.global.L2::128B [{}], [{}], 16, {};", in(reg32) to, in(reg64) from, in(reg32) bytes, options(nostack));
             } else {
-                let word = if size_of::<T>() == 8 { 8 } else { 4 };
-                for at in (0..16 / word).map(|i| i * word) {
-                    asm!(
-                        "cp.async.ca.shared.global.L2::128B [{}], [{}], {}, {};",
-                        in(reg32) to + at, in(reg64) from.wrapping_byte_add(at as usize),
-                        const if size_of::<T>() == 8 { 8 } else { 4 },
-                        in(reg32) bytes.saturating_sub(at).min(word), options(nostack),
-                    );
-                }
+                asm!(
+                    "cp.async.ca.shared.global.L2::128B [{}], [{}], {}, {};",
+                    in(reg32) to, in(reg64) from, const piece::<T>(false) * size_of::<T>(), in(reg32) bytes, options(nostack),
+                );
             }
         },
         cpu: {
-            assert!(bytes == 0 || from.addr().is_multiple_of(if aligned { 16 } else { 4 }), "misaligned copy");
-            let mut piece = [0; 16];
+            let (mut buffer, len) = ([0; 16], piece::<T>(aligned) * size_of::<T>());
+            assert!(bytes == 0 || from.addr().is_multiple_of(len), "misaligned copy");
             // SAFETY: the caller's promise.
-            unsafe { from.cast::<u8>().copy_to(piece[..bytes as usize].as_mut_ptr(), bytes as usize) };
-            cpu::start_copy(to, piece)
+            unsafe { from.cast::<u8>().copy_to(buffer[..bytes as usize].as_mut_ptr(), bytes as usize) };
+            cpu::start_copy(cpu::Piece { to, buffer, len })
         },
     }
 }

@@ -75,6 +75,23 @@ pub unsafe fn f64_k8(sum: &mut [f64; 4], a: [f64; 4], b: [f64; 2]) {
     mma!("m16n8k8.row.col.f64.f64.f64.f64", reg64, sum, a, b, f64::mul_add)
 }
 
+/// K = 16. From sm_90.
+#[inline(always)]
+pub unsafe fn f64_k16(sum: &mut [f64; 4], a: [f64; 8], b: [f64; 4]) {
+    converge();
+    instruction! {
+        gpu: (
+            "mma.sync.aligned.m16n8k16.row.col.f64.f64.f64.f64 {{{0}, {1}, {2}, {3}}},",
+            "{{{4}, {5}, {6}, {7}, {8}, {9}, {10}, {11}}}, {{{12}, {13}, {14}, {15}}}, {{{0}, {1}, {2}, {3}}};",
+            inout(reg64) sum[0], inout(reg64) sum[1], inout(reg64) sum[2], inout(reg64) sum[3],
+            in(reg64) a[0], in(reg64) a[1], in(reg64) a[2], in(reg64) a[3],
+            in(reg64) a[4], in(reg64) a[5], in(reg64) a[6], in(reg64) a[7],
+            in(reg64) b[0], in(reg64) b[1], in(reg64) b[2], in(reg64) b[3], options(nomem, nostack),
+        ),
+        cpu: emulate(sum, a, b, f64::mul_add),
+    }
+}
+
 /// K = 8, on the results of [`round_to_tf32`]. From sm_80.
 #[inline(always)]
 pub unsafe fn tf32_k8(sum: &mut [f32; 4], a: [u32; 4], b: [u32; 2]) {

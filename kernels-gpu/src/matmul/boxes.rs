@@ -1,0 +1,94 @@
+//! The boxes that the tensor memory accelerator cuts from the matrices, and how they make slabs.
+
+use cuda_std::prelude::*;
+use cuda_std::tensor::barrier::Barrier;
+use cuda_std::tensor::opaque_word;
+use cuda_std::tensor::tma::{ROW_BYTES, TensorMap};
+use cuda_std::tensor::wgmma::SLAB_ROWS;
+
+/// How the accelerator sees the matrices. An operand's second map is for its last slab.
+#[repr(C)]
+#[derive(Clone, Copy, Default)]
+pub struct Maps {
+    pub a: [TensorMap; 2],
+    pub b: [TensorMap; 2],
+    pub c: TensorMap,
+}
+
+// SAFETY: plain bits.
+unsafe impl DeviceCopy for Maps {}
+
+/// What the host has chosen about the maps.
+#[repr(C)]
+#[derive(Clone, Copy, DeviceCopy)]
+pub struct Boxes {
+    /// The lines that the last slabs of A and of B leave out, if they are K-major. The accelerator is
+    /// slow at filling in what a matrix lacks, and the sums of those lines are dropped anyway.
+    pub missing: [u32; 2],
+    /// Whether there is a map of C.
+    pub has_c: bool,
+}
+
+/// Where the producer gets an operand's slabs.
+#[derive(Clone, Copy)]
+pub(super) struct Source<'a> {
+    maps: &'a [TensorMap; 2],
+    k_major: bool,
+    /// The line that its last slab starts at, and the lines that this leaves out.
+    last: u32,
+    missing: u32,
+}
+
+impl<'a> Source<'a> {
+    #[inline(always)]
+    pub(super) fn new(maps: &'a [TensorMap; 2], k_major: bool, lines: usize, missing: u32) -> Self {
+        let last = ((lines - 1) / SLAB_ROWS * SLAB_ROWS) as u32;
+        Self { maps, k_major, last, missing: if k_major { missing } else { 0 } }
+    }
+
+    /// The bytes that `slabs` slabs from `line` on leave out.
+    #[inline(always)]
+    pub(super) fn missing_bytes(self, line: usize, slabs: usize) -> u32 {
+        let whole = self.last.saturating_sub(line as u32) / SLAB_ROWS as u32;
+        (slabs as u32).saturating_sub(whole) * self.missing * ROW_BYTES as u32
+    }
+
+    /// Loads the slab at `to` from `[line, k, matrix]` on; for one outside the matrix, whichever is
+    /// quickest. If its lines are not contiguous along K, it is made of square boxes.
+    #[inline(always)]
+    pub(super) unsafe fn load<T>(
+        self,
+        to: usize,
+        [line, k, matrix]: [u32; 3],
+        filled: Barrier,
+        blocks: u32,
+    ) {
+        let into = |first: usize, lines: usize| {
+            Shared::dynamic().slice(to + first * ROW_BYTES, lines * ROW_BYTES)
+        };
+        // SAFETY: the caller's promise.
+        unsafe {
+            if self.k_major {
+                // The producer has too few registers to keep each slab's map.
+                let line = opaque_word(line);
+                let map = &self.maps[usize::from(line >= self.last)];
+                return map.load(
+                    into(0, SLAB_ROWS),
+                    [k, line.min(self.last), matrix],
+                    filled,
+                    blocks,
+                );
+            }
+            let (side, line) =
+                (ROW_BYTES / size_of::<T>(), if line > self.last { 0 } else { line });
+            for first in (0..SLAB_ROWS / side).map(|i| i * side) {
+                self.maps[0].load(
+                    into(first, side),
+                    [line + first as u32, k, matrix],
+                    filled,
+                    blocks,
+                );
+            }
+        }
+    }
+}
