@@ -13,6 +13,7 @@ use cuda_std::tensor::wgmma::{Majors, SLAB_ROWS};
 use cuda_std::tensor::{mma, opaque_word, quad, swizzle};
 use cuda_std::warp::FULL_MASK;
 
+use super::Vector;
 use super::boxes::{Boxes, Maps};
 use super::output::{STAGING, store_strips};
 use super::problem::{Formats, Nn, Nt, Problem, Tn, Tt};
@@ -30,10 +31,6 @@ type Lines = [[f64; 4]; 2];
 
 /// A lane's part of a square of sums, as [`store_strips`] takes it.
 type Sums = [f64; 8];
-
-#[derive(Clone, Copy)]
-#[repr(align(16))]
-struct Pair([f64; 2]);
 
 /// A lane's way into one operand of a stage. Its two lines are `APART`: neighbours in B, so that its
 /// sums are neighbours in C, and eight apart in A.
@@ -77,11 +74,11 @@ impl<const APART: usize> Reader<APART> {
         unsafe { Shared::<u8>::dynamic().slice(at, size_of::<T>()).cast().read(0) }
     }
 
-    /// Pairs that would have to be moved apart again are slower than single loads.
+    /// Where pairs would have to be moved apart again, which spills registers, it loads singly.
     #[inline(always)]
     unsafe fn read(self, square: usize) -> Lines {
         // SAFETY: the caller's promise.
-        let pair = |line, i| unsafe { self.load::<Pair>(square, line, i).0 };
+        let pair = |line, i| unsafe { self.load::<Vector<f64, 2>>(square, line, i).0 };
         match (self.k_major, APART) {
             (true, 8) => {
                 let pairs: [_; 4] = from_fn(|i| pair(i / 2, 2 * (i % 2)));

@@ -28,3 +28,8 @@ pub mod warp;
 pub mod warpgroup;
 
 pub use problem::{Formats, In, Matrix, Nn, Nt, Problem, Scalar, Tn, Tt};
+
+/// Values that are loaded and stored 16 bytes at a time.
+#[derive(Clone, Copy)]
+#[repr(C, align(16))]
+struct Vector<T, const N: usize>([T; N]);

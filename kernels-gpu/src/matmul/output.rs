@@ -4,6 +4,7 @@ use cuda_std::prelude::*;
 use cuda_std::tensor::{opaque, opaque_word, quad};
 use cuda_std::warp::FULL_MASK;
 
+use super::Vector;
 use super::problem::{Formats, Matrix, Problem, Task};
 
 /// The columns that pass through shared memory at once: one for each lane.
@@ -68,14 +69,12 @@ pub struct Strip<'a, Sum, const N: usize = 4> {
 /// Writes two neighbours with one instruction.
 #[inline(always)]
 unsafe fn store_pair<T: Number>(to: *mut T, pair: [T; 2]) {
-    #[repr(align(16))]
-    struct Wide(#[expect(dead_code, reason = "only stored")] [u64; 2]);
     // SAFETY: the caller has checked the alignment; each arm has the pair's size.
     unsafe {
         match size_of::<T>() {
             2 => *to.cast::<u32>() = core::mem::transmute_copy(&pair),
             4 => *to.cast::<u64>() = core::mem::transmute_copy(&pair),
-            _ => *to.cast() = Wide(core::mem::transmute_copy(&pair)),
+            _ => *to.cast() = Vector::<u64, 2>(core::mem::transmute_copy(&pair)),
         }
     }
 }

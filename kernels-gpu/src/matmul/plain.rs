@@ -5,6 +5,7 @@ use core::array::from_fn;
 use cuda_std::prelude::*;
 use cuda_std::tensor::{opaque, opaque_pointer};
 
+use super::Vector;
 use super::problem::{Formats, In, Matrix, Problem, Task};
 
 /// The rows, and the columns, of a block's tile. Each thread sums 8 by 8 of them.
@@ -21,9 +22,7 @@ const PITCH: usize = QUADS + 1;
 const LOADS: usize = SIDE * DEPTH / THREADS;
 
 /// Four neighbouring lines at one K, read with one instruction.
-#[derive(Clone, Copy)]
-#[repr(C, align(16))]
-struct Quad<T>([T; 4]);
+type Quad<T> = Vector<T, 4>;
 
 /// One thread's share of an operand's way into shared memory.
 struct Operand<F: Formats> {

@@ -5,6 +5,7 @@ use core::array::from_fn;
 use cuda_std::prelude::*;
 use cuda_std::tensor::mma::round_pair;
 
+use super::Vector;
 use super::problem::Matrix;
 
 pub const THREADS: usize = 256;
@@ -29,10 +30,6 @@ pub struct Splitting {
     pub veto: u64,
 }
 
-#[derive(Clone, Copy)]
-#[repr(align(16))]
-struct Vector<T>([T; 4]);
-
 #[inline(always)]
 fn is_safe(x: f32) -> bool {
     let (magnitude, smallest) = (x.to_bits() & !(1 << 31), (127 - SAFE_EXPONENT) << 23);
@@ -52,7 +49,7 @@ pub unsafe fn matmul_split(job: Splitting) {
     // SAFETY: only `valid` elements are read, and the planes have room for whole runs.
     unsafe {
         let mut rest: [f32; RUN] = if valid >= RUN && from.addr().is_multiple_of(16) {
-            let vectors = *from.cast::<[Vector<f32>; 2]>();
+            let vectors = *from.cast::<[Vector<f32, 4>; 2]>();
             from_fn(|i| vectors[i / 4].0[i % 4])
         } else {
             from_fn(|i| if i < valid { *from.add(i) } else { 0.0 })

@@ -120,7 +120,8 @@ impl<T: Copy> Loader<T> {
     pub fn is_aligned(matrix: &Matrix, k_major: bool) -> bool {
         let strides =
             matrix.batch_stride | if k_major { matrix.line_stride } else { matrix.element_stride };
-        matrix.address.is_multiple_of(16) && (strides as usize).is_multiple_of(16 / size_of::<T>())
+        matrix.address.is_multiple_of(16)
+            && (strides as usize).is_multiple_of(copy::piece::<T>(true))
     }
 
     /// Starts copying the next tile.

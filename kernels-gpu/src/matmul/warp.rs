@@ -150,7 +150,8 @@ impl<A: Atom, S: Shape, L: Majors> Pipeline<A, S, L> {
         let mut sums = [[[A::Sum::ZERO; 4]; WARP_COLUMNS / 8]; MOST_STRIPS];
 
         // SAFETY: a stage is read only after its copies and a barrier, and refilled only after the
-        // barrier that follows its last read. The last fragments, read again from the last stage, go unused.
+        // barrier that follows its last read. The last fragments come from the last stage again, and
+        // go unused.
         unsafe {
             let mut unread = k_len.div_ceil(Self::DEPTH) as i32;
             let mut fill = |stage: u32| {

@@ -78,11 +78,11 @@ impl ReducePlan {
         let thread_bits = THREADS.ilog2();
         let sharer_bits = match along {
             true => bits_for(items.div_ceil(4)).min(thread_bits),
-            // Where one block covers the outputs, its other threads would only idle.
-            false if groups <= 1 << WIDEST_BITS => {
-                bits_for(items.div_ceil(2)).min(thread_bits - bits_for(groups))
+            false => {
+                // Where one block covers the outputs, its other threads would only idle.
+                let run = if groups <= 1 << WIDEST_BITS { 2 } else { SHORTEST_RUN };
+                bits_for(items.div_ceil(run)).min(thread_bits - bits_for(groups).min(WIDEST_BITS))
             }
-            false => bits_for(items.div_ceil(SHORTEST_RUN)).min(thread_bits - WIDEST_BITS),
         };
         let steps = items.div_ceil(1 << sharer_bits);
         let blocks = groups.div_ceil(1 << (thread_bits - sharer_bits));

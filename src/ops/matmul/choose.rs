@@ -225,18 +225,16 @@ fn quickest(size: Size, dtype: DType, precision: Precision, card: Card) -> Choic
             let (tiles, processors) = (size.batches * down * across, variant.processors(card));
             // Blocks are not spread evenly over a card that has room for more of them.
             let wave = processors * variant.resident;
-            let whole_tiles = tiles / wave * wave;
+            let (whole_tiles, left) = (tiles / wave * wave, tiles % wave);
             // The tiles left after whole waves may fill the card from half to four times over, which
             // also bounds their scratch.
-            let filling =
-                |halves: usize| (processors * halves).checked_div(2 * (tiles - whole_tiles));
+            let filling = |halves: usize| (processors * halves).checked_div(2 * left);
             let splits = [1, 2, 4, 6, 8]
                 .map(filling)
                 .into_iter()
                 .flatten()
                 .filter(|&parts| parts > 1)
                 .map(Split::Even);
-            let left = tiles - whole_tiles;
             let uneven = (variant.family == Family::Ring && 2 * left > processors)
                 .then(|| Split::Uneven(left.div_ceil(processors - left)));
             let splits = splits.chain(uneven).filter(|_| variant.inputs != Inputs::Thirds);
