@@ -64,7 +64,7 @@ impl<'a> Source<'a> {
         blocks: u32,
     ) {
         let into = |first: usize, lines: usize| {
-            Shared::dynamic().slice(to + first * ROW_BYTES, lines * ROW_BYTES)
+            Shared::<u8>::dynamic().slice(to + first * ROW_BYTES, lines * ROW_BYTES)
         };
         // SAFETY: the caller's promise.
         unsafe {
@@ -72,6 +72,13 @@ impl<'a> Source<'a> {
                 // The producer has too few registers to keep each slab's map.
                 let line = opaque_word(line);
                 let map = &self.maps[usize::from(line >= self.last)];
+                // On a GPU the missing lines hold leftovers. NaNs stand in for those, and show if one
+                // reaches C.
+                if cfg!(not(target_arch = "nvptx64")) && line >= self.last {
+                    let missing = self.missing as usize;
+                    let rest = into(SLAB_ROWS - missing, missing).cast::<u128>();
+                    (0..rest.len()).for_each(|i| rest.write(i, u128::MAX));
+                }
                 return map.load(
                     into(0, SLAB_ROWS),
                     [k, line.min(self.last), matrix],

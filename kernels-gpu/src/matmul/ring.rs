@@ -185,10 +185,9 @@ impl<O: Operands, S: Shape, L: Majors> Ring<O, S, L> {
     /// Readies the barriers.
     #[inline(always)]
     unsafe fn prepare(maps: &Maps) {
-        let id = thread::thread_idx_x() as usize;
         // SAFETY: nobody uses shared memory before the cluster has met.
         unsafe {
-            if id == 0 {
+            if thread::thread_idx_x() == 0 {
                 for i in 0..2 {
                     maps.a[i].prefetch();
                     maps.b[i].prefetch();
@@ -197,11 +196,6 @@ impl<O: Operands, S: Shape, L: Majors> Ring<O, S, L> {
                     Self::barriers(stage).0.init(1);
                     Self::barriers(stage).1.init(Self::WARPS as u32 * Self::CLUSTER);
                 }
-            }
-            // The checked mode would report the lines that no box fills.
-            if cfg!(not(target_arch = "nvptx64")) {
-                let stages = Shared::<u128>::dynamic().slice(0, Self::STAGING_AT / 16);
-                (id..stages.len()).step_by(S::THREADS as usize).for_each(|i| stages.write(i, 0));
             }
             sync_cluster(S::CLUSTER);
         }
