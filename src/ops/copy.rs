@@ -2,11 +2,11 @@
 
 use cuprum_kernels::convert;
 
-use super::builtin::apply_into;
-use super::forms::call;
-use super::operand::{Input, Operand};
+use super::elementwise::forms::call;
 use crate::array::{Untyped, transfer};
 use crate::backend::cpu::memory::vec_with_capacity;
+use crate::engine::builtin::apply_into;
+use crate::engine::operand::{Input, Operand};
 use crate::error::ensure;
 use crate::runtime::capture;
 use crate::{Array, DType, Device, Element, Result};

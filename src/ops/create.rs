@@ -2,7 +2,7 @@
 
 use cuprum_kernels::{create, random};
 
-use super::forms::call;
+use super::elementwise::forms::call;
 use crate::array::Layout;
 use crate::{Array, Element, Float, Number, Result};
 

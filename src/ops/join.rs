@@ -2,8 +2,8 @@
 
 use std::borrow::Borrow;
 
-use super::operand::Input;
 use crate::array::{Shape, Untyped};
+use crate::engine::operand::Input;
 use crate::error::{ensure, error};
 use crate::runtime::capture;
 use crate::{Array, Element, Result};

@@ -229,7 +229,7 @@ fn multiply(options: &Options, out: Option<&Untyped>, a: &Untyped, b: &Untyped) 
                 c.copy()
             }?;
             Product::new(separate.reshape(&[batches, m, n])?, left, &right)?.run(options)?;
-            c.assign(super::operand::Input::Array(&separate))?;
+            c.assign(crate::engine::operand::Input::Array(&separate))?;
         }
     }
     Ok(c)

@@ -5,7 +5,7 @@ use cuprum_kernels::matmul::Matrix;
 
 use super::choose::Side;
 use crate::array::{Layout, Untyped};
-use crate::ops::operand::Input;
+use crate::engine::operand::Input;
 use crate::{DType, Device, Result};
 
 /// What `cp.async` and the tensor memory accelerator need addresses and strides to be multiples of.

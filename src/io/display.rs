@@ -2,8 +2,8 @@
 
 use std::fmt::{self, Write};
 
-use super::operand::Input;
 use crate::array::{Layout, Shape, Untyped};
+use crate::engine::operand::Input;
 use crate::runtime::capture;
 use crate::{Array, DType, Element, Result};
 

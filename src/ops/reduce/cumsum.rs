@@ -5,10 +5,10 @@ use cuda_std::warp::WARP_SIZE;
 use cuprum_kernels::scan::{self, CHUNK, Scan, THREADS, TILE};
 use smallvec::SmallVec;
 
-use super::launch::launch_with;
-use super::operand::Input;
-use super::walk::instance;
 use crate::array::Untyped;
+use crate::engine::grid::launch_with;
+use crate::engine::operand::Input;
+use crate::engine::walk::instance;
 use crate::runtime::Access;
 use crate::{Array, DType, Element, Grid, Result, bf16, f16};
 

@@ -1,6 +1,8 @@
 //! Raw pointers and streams, both ways, so that other CUDA libraries can work on Cuprum's arrays
 //! with no copy. Everything lives in each device's primary context, as the CUDA runtime's does.
 
+mod ndarray;
+
 use std::any::Any;
 use std::ffi::c_void;
 

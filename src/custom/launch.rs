@@ -5,23 +5,16 @@ use smallvec::SmallVec;
 
 use crate::array::Untyped;
 use crate::backend::{Dimensions, Params};
-use crate::error::{ensure, error};
+use crate::error::ensure;
 use crate::runtime::work::{self, Work};
 use crate::runtime::{Access, Use, kernels};
-use crate::{Array, Device, DeviceCopy, Element, Result};
-
-/// One to three sides of a grid or a block: `256`, `[16, 16]` or `[8, 8, 4]`.
-pub trait Extent: sealed::Extent {}
+use crate::{Array, Device, DeviceCopy, Element, Grid, Result};
 
 /// The arguments of a raw launch, as a tuple: `&Array<T>` for a `&[T]` or a `*const T`,
 /// `&mut Array<T>` for a `*mut T`, and [`DeviceCopy`] values for the rest.
 pub trait Arguments: sealed::Arguments {}
 
 pub(crate) mod sealed {
-    pub trait Extent {
-        fn sides(self) -> [usize; 3];
-    }
-
     pub trait Argument {
         type Parameter;
         fn pass<'a>(&'a self, call: &mut super::Call<'a>);
@@ -37,73 +30,7 @@ pub(crate) mod sealed {
     }
 }
 
-impl<E: sealed::Extent> Extent for E {}
 impl<A: sealed::Arguments> Arguments for A {}
-
-impl sealed::Extent for usize {
-    fn sides(self) -> [usize; 3] {
-        [self, 1, 1]
-    }
-}
-
-impl sealed::Extent for [usize; 2] {
-    fn sides(self) -> [usize; 3] {
-        [self[0], self[1], 1]
-    }
-}
-
-impl sealed::Extent for [usize; 3] {
-    fn sides(self) -> [usize; 3] {
-        self
-    }
-}
-
-/// The blocks of a launch, the threads of each, and their dynamic shared memory.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Grid {
-    blocks: [usize; 3],
-    threads: [usize; 3],
-    shared_bytes: usize,
-}
-
-impl Grid {
-    /// This many blocks, of this many threads each.
-    pub fn new(blocks: impl Extent, threads: impl Extent) -> Self {
-        Self { blocks: blocks.sides(), threads: threads.sides(), shared_bytes: 0 }
-    }
-
-    /// Enough blocks of this many threads to give each element of `size` one.
-    pub fn covering(size: impl Extent, threads: impl Extent) -> Self {
-        let (size, threads) = (size.sides(), threads.sides());
-        Self::new([0, 1, 2].map(|side| size[side].div_ceil(threads[side].max(1))), threads)
-    }
-
-    /// Gives each block this many bytes of dynamic shared memory.
-    #[must_use]
-    pub fn shared_memory(self, bytes: usize) -> Self {
-        Self { shared_bytes: bytes, ..self }
-    }
-
-    /// `None` for a grid with no blocks, which does nothing.
-    pub(crate) fn dimensions(self, name: &str) -> Result<Option<Dimensions>> {
-        let narrow = |size: usize| {
-            u32::try_from(size).map_err(|_| {
-                error!(
-                    InvalidInput,
-                    "cannot launch `{name}` on {self:?}: {size} exceeds every limit"
-                )
-            })
-        };
-        let sides =
-            |[x, y, z]: [usize; 3]| Ok::<_, crate::Error>([narrow(x)?, narrow(y)?, narrow(z)?]);
-        let dimensions = Dimensions {
-            grid: sides(self.blocks)?,
-            block: sides(self.threads)?,
-            shared_bytes: narrow(self.shared_bytes)?,
-        };
-        Ok((!self.blocks.contains(&0)).then_some(dimensions))
-    }
-}
 
 /// The arguments of a launch, as they are gathered.
 pub struct Call<'a> {
@@ -236,25 +163,4 @@ where
     let prepare = |device, dimensions, params| kernels::launch(device, entry, dimensions, params);
     // SAFETY: the caller's promise.
     unsafe { Call::gather(slices, &arguments).submit(entry.name, grid, None, &prepare) }
-}
-
-/// Launches a built-in kernel whose one parameter holds addresses of its own.
-///
-/// # Safety
-///
-/// As for [`launch`] and [`work::submit`]; `params` must be of the kernel's parameter type.
-pub(crate) unsafe fn launch_with<P: Copy>(
-    device: Device,
-    kernel: &'static RawKernel,
-    grid: Grid,
-    params: &P,
-    accesses: &[Access<'_>],
-) -> Result<()> {
-    let Some(dimensions) = grid.dimensions(kernel.entry.name)? else { return Ok(()) };
-    let mut bytes = Params::with_capacity(size_of::<P>());
-    bytes.push(params);
-    // SAFETY: the caller's promise.
-    unsafe {
-        work::submit(device, accesses, kernels::launch(device, &kernel.entry, dimensions, bytes)?)
-    }
 }

@@ -3,11 +3,11 @@
 use std::fmt;
 use std::sync::Arc;
 
-use super::launch::{Arguments, Call, Grid};
+use super::launch::{Arguments, Call};
 use crate::backend::cuda::{self, Gpu, nvrtc};
 use crate::error::{ensure, error};
 use crate::runtime::kernels;
-use crate::{Device, Result};
+use crate::{Device, Grid, Result};
 
 /// Existing GPU code, loaded on one GPU. Dropping the last handle to it waits for that GPU.
 ///

@@ -12,10 +12,10 @@ use crate::array::{Untyped, carrier};
 use crate::{Axes, DType, Result};
 
 /// The compiled instances of a generic elementwise function.
-pub(super) type Maps = &'static [&'static MapKernel];
+pub(crate) type Maps = &'static [&'static MapKernel];
 
 /// The compiled instances of a generic reduction.
-pub(super) type Reductions = &'static [&'static ReduceKernel];
+pub(crate) type Reductions = &'static [&'static ReduceKernel];
 
 /// The instance with exactly these types, or else the one that has carriers for some.
 fn choose<K>(
@@ -71,14 +71,14 @@ fn with_output<R>(result: Kind, output: &Untyped, run: impl FnOnce(&Untyped) -> 
 }
 
 /// Applies an elementwise function, into a new array.
-pub(super) fn apply(instances: Maps, dtype: DType, inputs: &[Input<'_>]) -> Result<Untyped> {
+pub(crate) fn apply(instances: Maps, dtype: DType, inputs: &[Input<'_>]) -> Result<Untyped> {
     let (device, shape) = map::result_place(instances[0], inputs)?;
     let output = Untyped::empty(device, dtype, &shape)?;
     apply_into(instances, &output, inputs).map(|()| output)
 }
 
 /// Applies an elementwise function, into an existing array.
-pub(super) fn apply_into(instances: Maps, output: &Untyped, inputs: &[Input<'_>]) -> Result<()> {
+pub(crate) fn apply_into(instances: Maps, output: &Untyped, inputs: &[Input<'_>]) -> Result<()> {
     let kernel = choose(instances, |k| (k.inputs, k.outputs[0]), inputs, output.dtype);
     with_types(kernel.inputs, inputs, |inputs| {
         with_output(kernel.outputs[0], output, |output| map::run(kernel, &[output], inputs))
@@ -86,7 +86,7 @@ pub(super) fn apply_into(instances: Maps, output: &Untyped, inputs: &[Input<'_>]
 }
 
 /// Applies a reduction, into a new array.
-pub(super) fn fold(
+pub(crate) fn fold(
     instances: Reductions,
     dtype: DType,
     inputs: &[Input<'_>],
@@ -99,7 +99,7 @@ pub(super) fn fold(
 }
 
 /// Applies a reduction, into an existing array.
-pub(super) fn fold_into(
+pub(crate) fn fold_into(
     instances: Reductions,
     output: &Untyped,
     inputs: &[Input<'_>],

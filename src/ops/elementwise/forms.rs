@@ -4,7 +4,7 @@ use crate::Result;
 
 /// Operators cannot return an error, so they panic with its message at the caller's line.
 #[track_caller]
-pub(super) fn or_panic<T>(result: Result<T>) -> T {
+pub(crate) fn or_panic<T>(result: Result<T>) -> T {
     match result {
         Ok(value) => value,
         Err(error) => panic!("{error}"),
@@ -14,18 +14,18 @@ pub(super) fn or_panic<T>(result: Result<T>) -> T {
 /// Runs a kernel on operands: into a new array of the given element type, or into an array.
 macro_rules! call {
     ($kernel:ty, [$($operand:ident),*] -> $element:ty) => {
-        $crate::ops::builtin::apply(
+        $crate::engine::builtin::apply(
             <$kernel>::INSTANCES,
             <$element as $crate::Element>::DTYPE,
-            &[$($crate::ops::operand::Sealed::input(&$operand)),*],
+            &[$($crate::engine::operand::Sealed::input(&$operand)),*],
         )
         .map($crate::Array::<$element>::from_raw)
     };
     ($kernel:ty, [$($operand:ident),*] => $out:ident) => {
-        $crate::ops::builtin::apply_into(
+        $crate::engine::builtin::apply_into(
             <$kernel>::INSTANCES,
             &$out.raw,
-            &[$($crate::ops::operand::Sealed::input(&$operand)),*],
+            &[$($crate::engine::operand::Sealed::input(&$operand)),*],
         )
     };
 }
@@ -42,7 +42,7 @@ macro_rules! methods {
                 &self,
                 $($operand: impl $crate::Operand<Element = T>),*
             ) -> $crate::Result<$crate::Array<$element>> {
-                $crate::ops::forms::call!($kernel, [self $(, $operand)*] -> $element)
+                $crate::ops::elementwise::forms::call!($kernel, [self $(, $operand)*] -> $element)
             }
         }
 
@@ -52,7 +52,7 @@ macro_rules! methods {
             x: impl $crate::Operand<Element = T>,
             $($operand: impl $crate::Operand<Element = T>),*
         ) -> $crate::Result<()> {
-            $crate::ops::forms::call!($kernel, [x $(, $operand)*] => out)
+            $crate::ops::elementwise::forms::call!($kernel, [x $(, $operand)*] => out)
         }
     )*};
 }
@@ -65,7 +65,7 @@ macro_rules! unary_operator {
 
             #[track_caller]
             fn $method(self) -> Self::Output {
-                $crate::ops::forms::or_panic(self.$try())
+                $crate::ops::elementwise::forms::or_panic(self.$try())
             }
         }
 
@@ -74,7 +74,7 @@ macro_rules! unary_operator {
 
             #[track_caller]
             fn $method(self) -> Self {
-                $crate::ops::forms::or_panic(self.$try())
+                $crate::ops::elementwise::forms::or_panic(self.$try())
             }
         }
     };
@@ -88,7 +88,7 @@ macro_rules! operators {
         $symbol:literal $trait:ident::$method:ident, $assign_trait:ident::$assign:ident,
         $try:ident, $try_assign:ident, $into:ident = $kernel:ty;
     )*) => {$(
-        $crate::ops::forms::methods! { $bound:
+        $crate::ops::elementwise::forms::methods! { $bound:
             #[doc = concat!("`self ", $symbol, " other`, with broadcasting.")]
             $(#[$doc])*
             $try(other) -> T, $into = $kernel;
@@ -101,7 +101,7 @@ macro_rules! operators {
                 other: impl $crate::Operand<Element = T>,
             ) -> $crate::Result<()> {
                 let this = &*self;
-                $crate::ops::forms::call!($kernel, [this, other] => this)
+                $crate::ops::elementwise::forms::call!($kernel, [this, other] => this)
             }
         }
 
@@ -110,7 +110,7 @@ macro_rules! operators {
         {
             #[track_caller]
             fn $assign(&mut self, other: O) {
-                $crate::ops::forms::or_panic(self.$try_assign(other));
+                $crate::ops::elementwise::forms::or_panic(self.$try_assign(other));
             }
         }
 
@@ -133,12 +133,12 @@ macro_rules! operators {
             #[inline]
             #[track_caller]
             fn $method(self, other: $right) -> Self::Output {
-                $crate::ops::forms::or_panic(
-                    $crate::ops::forms::call!($kernel, [self, other] -> $element),
+                $crate::ops::elementwise::forms::or_panic(
+                    $crate::ops::elementwise::forms::call!($kernel, [self, other] -> $element),
                 )
             }
         }
     };
 }
 
-pub(super) use {call, methods, operators, unary_operator};
+pub(crate) use {call, methods, operators, unary_operator};

@@ -3,8 +3,8 @@
 use cuda_std::__private::{Elements, Kind, Maker};
 use smallvec::{SmallVec, smallvec};
 
-use super::operand::{Input, Operand};
 use crate::array::Untyped;
+use crate::engine::operand::{Input, Operand};
 use crate::{Array, Axes, Element, Elementwise, Reduction, Result};
 
 /// The arguments of an elementwise function or a reduction: a `&Array`, or a tuple of [`Operand`]s.
@@ -120,14 +120,14 @@ where
     R: Outputs,
 {
     let (kernel, inputs) = (F::kernel(), arguments.inputs());
-    let (device, shape) = super::map::result_place(kernel, &inputs)?;
+    let (device, shape) = crate::engine::map::result_place(kernel, &inputs)?;
     let dtypes = kernel
         .outputs
         .iter()
         .filter_map(|kind| if let Kind::Element(dtype) = kind { Some(*dtype) } else { None });
     let outputs: SmallVec<[Untyped; 1]> =
         dtypes.map(|dtype| Untyped::empty(device, dtype, &shape)).collect::<Result<_>>()?;
-    super::map::run(kernel, &outputs.iter().collect::<SmallVec<[_; 4]>>(), &inputs)?;
+    crate::engine::map::run(kernel, &outputs.iter().collect::<SmallVec<[_; 4]>>(), &inputs)?;
     Ok(R::wrap(sealed::Typing(outputs.into_iter())))
 }
 
@@ -138,7 +138,7 @@ where
     D: Destinations,
     A: Operands,
 {
-    super::map::run(F::kernel(), &destinations.arrays(), &arguments.inputs())
+    crate::engine::map::run(F::kernel(), &destinations.arrays(), &arguments.inputs())
 }
 
 /// Applies a `#[reduction]` to arrays and scalars, which broadcast together, over some [`Axes`].
@@ -152,7 +152,7 @@ where
     A: Operands,
     T: Element,
 {
-    super::reduce::run(F::kernel(), &arguments.inputs(), &axes.into()).map(Array::from_raw)
+    crate::engine::reduce::run(F::kernel(), &arguments.inputs(), &axes.into()).map(Array::from_raw)
 }
 
 /// Like [`reduce`], into an existing array of the result's shape.
@@ -167,5 +167,10 @@ where
     A: Operands,
     T: Element,
 {
-    super::reduce::run_into(F::kernel(), &destination.raw, &arguments.inputs(), &axes.into())
+    crate::engine::reduce::run_into(
+        F::kernel(),
+        &destination.raw,
+        &arguments.inputs(),
+        &axes.into(),
+    )
 }

@@ -3,10 +3,10 @@
 use cuprum_kernels::index::{self, Resolve};
 use cuprum_kernels::walk::Walk;
 
-use super::launch::launch_with;
-use super::operand::{Input, Operand};
-use super::walk::{self, Track, instance};
 use crate::array::{Layout, Shape, Untyped};
+use crate::engine::grid::launch_with;
+use crate::engine::operand::{Input, Operand};
+use crate::engine::walk::{self, Track, instance};
 use crate::error::error;
 use crate::runtime::capture;
 use crate::{Array, DType, Element, Integer, Number, Result, bf16, f16};

@@ -2,11 +2,11 @@
 
 use cuprum_kernels::index::{self, Compact, WORD};
 
-use super::launch::launch_with;
-use super::map;
-use super::operand::Input;
-use super::walk::{self, Track, instance};
 use crate::array::Untyped;
+use crate::engine::grid::launch_with;
+use crate::engine::map;
+use crate::engine::operand::Input;
+use crate::engine::walk::{self, Track, instance};
 use crate::error::ensure;
 use crate::runtime::capture;
 use crate::{Array, DType, Element, Result, f16};

@@ -2,9 +2,9 @@
 
 use cuprum_kernels::{extremes, statistics, totals};
 
-use super::builtin::{Reductions, fold, fold_into};
-use super::operand::Sealed;
 use crate::array::Untyped;
+use crate::engine::builtin::{Reductions, fold, fold_into};
+use crate::engine::operand::Sealed;
 use crate::error::ensure;
 use crate::{Array, Axes, Element, Float, Operand, Result};
 

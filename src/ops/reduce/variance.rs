@@ -3,9 +3,9 @@
 
 use cuprum_kernels::statistics;
 
-use super::builtin::{Maps, apply, apply_into, fold};
-use super::operand::{Input, Sealed};
 use crate::array::Untyped;
+use crate::engine::builtin::{Maps, apply, apply_into, fold};
+use crate::engine::operand::{Input, Sealed};
 use crate::{Array, Axes, DType, Element, Result};
 
 /// The sums of squared deviations, and what to divide them by.

@@ -1,0 +1,5 @@
+//! Users' own kernels.
+
+pub mod functions;
+pub mod launch;
+pub mod module;

@@ -1,0 +1,4 @@
+//! Arrays as files and as text.
+
+mod display;
+pub mod npy;

@@ -1,0 +1,12 @@
+//! Functions of single elements.
+
+mod arithmetic;
+mod bitwise;
+mod compare;
+mod float;
+pub(super) mod forms;
+
+pub use arithmetic::*;
+pub use bitwise::*;
+pub use compare::*;
+pub use float::*;

@@ -1,0 +1,6 @@
+//! Selecting elements by index or by mask.
+
+mod filter;
+mod take;
+
+pub use take::take_into;

@@ -1,0 +1,9 @@
+//! Reductions and running sums.
+
+mod cumsum;
+mod totals;
+mod variance;
+
+pub use cumsum::cumsum_into;
+pub use totals::*;
+pub use variance::*;
