@@ -15,7 +15,8 @@ use crate::backend::cuda::{Arch, Command, Function, Module};
 use crate::backend::{Dimensions, Params, cpu, lock};
 use crate::error::{ensure, error};
 
-const BUILT_IN: &[u8] = include_bytes!(env!("CUPRUM_KERNEL_ARCHIVE"));
+/// The archives of the built-in kernels, which the build script chose.
+static BUILT_IN: &[&[u8]] = include!(concat!(env!("OUT_DIR"), "/archives.rs"));
 
 /// Archives that programs have added, of kernel crates that their own build scripts compiled.
 static INCLUDED: Mutex<Vec<&'static [u8]>> = Mutex::new(Vec::new());
@@ -36,7 +37,7 @@ fn find_ptx(entry: &Entry) -> Result<String> {
     let built_in = entry.archive.is_none() && *package == cuprum_kernels::PACKAGE;
     let archives = match entry.archive {
         Some(own) => [&[own], &lock(&INCLUDED)[..]].concat(),
-        None if built_in => vec![BUILT_IN],
+        None if built_in => BUILT_IN.to_vec(),
         None => lock(&INCLUDED).clone(),
     };
     let mut reason = format!(
@@ -46,7 +47,7 @@ fn find_ptx(entry: &Entry) -> Result<String> {
         let broken = |cause| error!(Compile, "cannot read the PTX of kernel `{name}`: {cause}");
         let archive = Archive::parse(bytes).map_err(broken)?;
         match archive.kernel(package, name).map_err(broken)? {
-            // The shipped kernels have their fingerprint, and another compiler's macros hashed them.
+            // The shipped kernels have no digests: the build script checked their fingerprints.
             Some(kernel) if built_in || kernel.digest == entry.digest => return Ok(kernel.ptx),
             Some(_) => {
                 reason = format!(

@@ -21,15 +21,24 @@ pub struct Options {
 
 pub fn run(options: &Options) -> Result<()> {
     ptxas::ensure_installed()?;
-    let (bytes, rules) = match &options.archive {
+    let (files, rules) = match &options.archive {
         Some(file) => {
-            (fs::read(file).with_context(|| format!("cannot read {}", file.display()))?, Vec::new())
+            let bytes =
+                fs::read(file).with_context(|| format!("cannot read {}", file.display()))?;
+            (vec![bytes], Vec::new())
         }
-        None => (ptx::current()?, tuned::load(&root())?),
+        None => (ptx::current()?.into_values().collect(), tuned::load(&root())?),
     };
-    let archive = Archive::parse(&bytes)?;
+    let archives =
+        files.iter().map(|bytes| Archive::parse(bytes)).collect::<Result<Vec<_>, _>>()?;
+    let mut kernels: Vec<_> = archives
+        .iter()
+        .flat_map(|archive| {
+            archive.entries().map(move |(package, entry)| (archive, package, entry))
+        })
+        .collect();
     for rule in &rules {
-        let applies = archive.entries().any(|(_, entry)| rule.applies_to(entry));
+        let applies = kernels.iter().any(|(.., entry)| rule.applies_to(entry));
         ensure!(
             applies,
             "{} lists `{}`, but no kernel's name starts with that",
@@ -37,15 +46,14 @@ pub fn run(options: &Options) -> Result<()> {
             rule.prefix
         );
     }
-    let kernels: Vec<_> =
-        archive.entries().filter(|(_, entry)| entry.contains(&options.filter)).collect();
+    kernels.retain(|(.., entry)| entry.contains(&options.filter));
     ensure!(!kernels.is_empty(), "no kernel's name contains `{}`", options.filter);
 
     let scratch = tempfile::tempdir()?;
     let dir = options.keep.as_deref().unwrap_or(scratch.path());
     let results: Vec<_> = kernels
         .par_iter()
-        .map(|&(package, entry)| {
+        .map(|&(archive, package, entry)| {
             let ptx = archive.kernel(package, entry)?.context("it is not in the archive")?.ptx;
             assemble(entry, &ptx, &dir.join(package), &rules, options)
         })
@@ -54,7 +62,7 @@ pub fn run(options: &Options) -> Result<()> {
     if options.stats {
         println!("registers  stack  spills  kernel");
     }
-    for ((_, entry), result) in kernels.iter().zip(&results) {
+    for ((.., entry), result) in kernels.iter().zip(&results) {
         match result {
             Ok(Usage { registers, stack, spills, remarks }) => {
                 if options.stats {

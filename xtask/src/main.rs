@@ -16,8 +16,8 @@ use pico_args::Arguments;
 const USAGE: &str = "\
 Usage: cargo xtask <TASK>
 
-  ptx                 Compile the built-in kernels and refresh ptx/kernels.bin
-      --check         Compile them afresh, and fail unless that reproduces the file
+  ptx                 Compile the built-in kernels and refresh the archives in ptx/
+      --check         Compile them afresh, and fail unless that reproduces the files
 
   assemble [FILTER]   Run ptxas on every kernel whose name contains FILTER, and check ptx/tuned.tsv
       --stats         Print each kernel's registers, stack and spills
@@ -75,6 +75,11 @@ fn operands(args: Arguments, most: usize) -> Result<Vec<String>> {
         bail!("unexpected argument `{extra}`\n\n{USAGE}");
     }
     Ok(rest)
+}
+
+/// Cargo's target directory.
+fn target_dir() -> std::io::Result<PathBuf> {
+    env::var_os("CARGO_TARGET_DIR").map_or(Ok(root().join("target")), std::path::absolute)
 }
 
 /// The repository's root. Cargo's word at run time comes first, as a target directory can be copied elsewhere.

@@ -1,11 +1,10 @@
 use std::fmt;
 
-use crate::{Kernel, MAGIC};
+use crate::{Kernel, MAGIC, escape};
 
 /// An archive of kernels. Opening one reads only its index.
 #[derive(Clone)]
 pub struct Archive<'a> {
-    fingerprint: u64,
     unavailable: &'a str,
     index: Vec<Location<'a>>,
     chunks: Vec<&'a [u8]>,
@@ -26,23 +25,22 @@ impl<'a> Archive<'a> {
     pub fn parse(bytes: &'a [u8]) -> Result<Self, Error> {
         let rest = bytes.strip_prefix(MAGIC).ok_or(Error("its format is not this version's"))?;
         let mut input = Input(rest);
-        let fingerprint = u64::from_le_bytes(input.array()?);
         let unavailable = input.text()?;
         let index = input.list(|input| {
             let key = (input.text()?, input.text()?);
             Ok(Location {
                 key,
-                digest: u32::from_le_bytes(input.array()?),
+                digest: input.word()?,
                 chunk: input.number()?,
                 offset: input.number()?,
                 len: input.number()?,
             })
         })?;
         let chunks = input.list(Input::bytes)?;
-        if !input.0.is_empty() || !index.is_sorted_by(|a, b| a.key < b.key) {
+        if input.0 != [0] || !index.is_sorted_by(|a, b| a.key < b.key) {
             return Err(BAD_INDEX);
         }
-        Ok(Self { fingerprint, unavailable, index, chunks })
+        Ok(Self { unavailable, index, chunks })
     }
 
     /// The kernel `entry` of `package`, if the archive has it.
@@ -51,8 +49,8 @@ impl<'a> Archive<'a> {
             return Ok(None);
         };
         let at = &self.index[found];
-        let chunk = self.chunks.get(at.chunk).ok_or(BAD_INDEX)?;
-        let chunk = miniz_oxide::inflate::decompress_to_vec_zlib(chunk).map_err(|_| BAD_CHUNK)?;
+        let chunk = escape::undo(self.chunks.get(at.chunk).ok_or(BAD_INDEX)?);
+        let chunk = miniz_oxide::inflate::decompress_to_vec_zlib(&chunk).map_err(|_| BAD_CHUNK)?;
         let text = chunk.get(at.offset..).and_then(|rest| rest.get(..at.len)).ok_or(BAD_INDEX)?;
         let ptx = str::from_utf8(text).map_err(|_| BAD_CHUNK)?.to_owned();
         Ok(Some(Kernel { ptx, digest: at.digest }))
@@ -67,18 +65,12 @@ impl<'a> Archive<'a> {
     pub fn unavailable(&self) -> Option<&'a str> {
         Some(self.unavailable).filter(|reason| !reason.is_empty())
     }
-
-    /// The fingerprint of the kernels' sources, or 0 if the writer gave none.
-    pub fn fingerprint(&self) -> u64 {
-        self.fingerprint
-    }
 }
 
 impl fmt::Debug for Archive<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Archive")
             .field("kernels", &self.index.len())
-            .field("fingerprint", &self.fingerprint)
             .field("unavailable", &self.unavailable())
             .finish()
     }
@@ -108,14 +100,13 @@ impl std::error::Error for Error {}
 struct Input<'a>(&'a [u8]);
 
 impl<'a> Input<'a> {
-    fn array<const N: usize>(&mut self) -> Result<[u8; N], Error> {
-        let (head, rest) = self.0.split_first_chunk().ok_or(CUT_SHORT)?;
-        self.0 = rest;
-        Ok(*head)
+    fn word(&mut self) -> Result<u32, Error> {
+        let digits = str::from_utf8(self.0.split_off(..8).ok_or(CUT_SHORT)?);
+        digits.ok().and_then(|digits| u32::from_str_radix(digits, 16).ok()).ok_or(BAD_INDEX)
     }
 
     fn number(&mut self) -> Result<usize, Error> {
-        Ok(u32::from_le_bytes(self.array()?) as usize)
+        Ok(self.word()? as usize)
     }
 
     fn bytes(&mut self) -> Result<&'a [u8], Error> {

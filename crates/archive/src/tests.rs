@@ -45,13 +45,18 @@ fn insertion_order_does_not_change_the_bytes() {
 }
 
 #[test]
+fn an_archive_is_a_c_string() {
+    for bytes in [pack(kernels().iter()), Writer::new().to_bytes()] {
+        assert!(std::ffi::CStr::from_bytes_with_nul(&bytes).is_ok());
+    }
+}
+
+#[test]
 fn the_header_comes_back() {
     let mut writer = Writer::new();
-    writer.set_fingerprint(0x0123_4567_89ab_cdef);
     writer.set_unavailable("install rust-src");
     let bytes = writer.to_bytes();
     let archive = Archive::parse(&bytes).unwrap();
-    assert_eq!(archive.fingerprint(), 0x0123_4567_89ab_cdef);
     assert_eq!(archive.unavailable(), Some("install rust-src"));
     assert_eq!(archive.entries().len(), 0);
 }

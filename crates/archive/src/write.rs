@@ -1,6 +1,6 @@
 use std::collections::BTreeMap;
 
-use crate::{Kernel, MAGIC};
+use crate::{Kernel, MAGIC, escape};
 
 /// A look-up inflates a whole chunk, which takes well under a millisecond at this size. Larger chunks would gain
 /// little, as deflate looks back only 32 KiB.
@@ -14,7 +14,6 @@ const COMPRESSION_LEVEL: u8 = 6;
 /// The bytes depend only on the contents, not on the order in which they were inserted.
 #[derive(Clone, Debug, Default)]
 pub struct Writer {
-    fingerprint: u64,
     unavailable: String,
     kernels: BTreeMap<(String, String), Kernel>,
 }
@@ -30,11 +29,6 @@ impl Writer {
         self.kernels.insert((package.to_owned(), entry.to_owned()), kernel);
     }
 
-    /// Records which sources the kernels were compiled from.
-    pub fn set_fingerprint(&mut self, fingerprint: u64) {
-        self.fingerprint = fingerprint;
-    }
-
     /// Records why the kernels could not be compiled, and how to mend that.
     pub fn set_unavailable(&mut self, reason: impl Into<String>) {
         self.unavailable = reason.into();
@@ -47,7 +41,6 @@ impl Writer {
     /// If a single kernel is 4 GiB or longer.
     pub fn to_bytes(&self) -> Vec<u8> {
         let mut out = MAGIC.to_vec();
-        out.extend(self.fingerprint.to_le_bytes());
         put_bytes(&mut out, self.unavailable.as_bytes());
 
         let mut chunks: Vec<String> = Vec::new();
@@ -59,7 +52,7 @@ impl Writer {
             let last = chunks.len() - 1;
             put_bytes(&mut out, package.as_bytes());
             put_bytes(&mut out, entry.as_bytes());
-            out.extend(digest.to_le_bytes());
+            put_number(&mut out, *digest as usize);
             put_number(&mut out, last);
             put_number(&mut out, chunks[last].len());
             put_number(&mut out, ptx.len());
@@ -70,14 +63,16 @@ impl Writer {
         for chunk in &chunks {
             let packed =
                 miniz_oxide::deflate::compress_to_vec_zlib(chunk.as_bytes(), COMPRESSION_LEVEL);
-            put_bytes(&mut out, &packed);
+            put_bytes(&mut out, &escape::zeros(&packed));
         }
+        out.push(0);
         out
     }
 }
 
 fn put_number(out: &mut Vec<u8>, number: usize) {
-    out.extend(u32::try_from(number).expect("a kernel is shorter than 4 GiB").to_le_bytes());
+    let number = u32::try_from(number).expect("a kernel is shorter than 4 GiB");
+    out.extend(format!("{number:08x}").bytes());
 }
 
 fn put_bytes(out: &mut Vec<u8>, bytes: &[u8]) {

@@ -123,14 +123,14 @@ impl CudaBuilder {
 static COLLECTED: LazyLock<Mutex<Collected>> = LazyLock::new(Mutex::default);
 
 #[derive(Default)]
-pub(crate) struct Collected {
-    pub(crate) archive: Writer,
+struct Collected {
+    archive: Writer,
     /// Where each kernel comes from, by package and name.
     origins: BTreeMap<(String, String), PathBuf>,
 }
 
 impl Collected {
-    pub(crate) fn add(&mut self, source: &Source, module: &Module) -> Result<()> {
+    fn add(&mut self, source: &Source, module: &Module) -> Result<()> {
         for (kernel, compiled) in module.split()? {
             let key = (source.package().to_owned(), kernel.to_owned());
             // One source may be built twice, for instance to get a PTX file for each of two architectures.

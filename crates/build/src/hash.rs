@@ -8,8 +8,8 @@ impl StableHash {
     }
 
     /// Adds one field. A byte that UTF-8 never uses ends it, so that fields cannot run together.
-    pub(crate) fn add(&mut self, field: &str) {
-        for byte in field.bytes().chain([0xff]) {
+    pub(crate) fn add(&mut self, field: impl AsRef<[u8]>) {
+        for &byte in field.as_ref().iter().chain(&[0xff]) {
             self.0 = (self.0 ^ u64::from(byte)).wrapping_mul(0x0100_0000_01b3);
         }
     }

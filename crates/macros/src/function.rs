@@ -280,7 +280,7 @@ impl Function {
             const _: () = {
                 #[unsafe(export_name = #symbol)]
                 unsafe extern "ptx-kernel" fn entry(_: #params) {
-                    #private::mark_entry::<{ #private::THREADS }, 0, 0, 0, { #digest }>();
+                    #private::mark_entry!(#private::THREADS, 0, 0, 0, #digest);
                     unsafe { #run(#private::Constant::<#params>::first_parameter()) }
                 }
             };

@@ -194,7 +194,7 @@ fn entry(
             #[unsafe(export_name = #symbol)]
             unsafe extern "ptx-kernel" fn __entry(#(#parameters),*) {
                 const __B: #private::Bounds = #body::BOUNDS;
-                #private::mark_entry::<{ __B.max_threads }, { __B.min_blocks }, { __B.cluster }, { __B.arch }, #digest>();
+                #private::mark_entry!(__B.max_threads, __B.min_blocks, __B.cluster, __B.arch, #digest);
                 unsafe { #body::call(#(#gpu_arguments),*) }
             }
         };

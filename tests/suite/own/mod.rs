@@ -3,6 +3,8 @@
 mod checked;
 mod convergence;
 mod cooperation;
+#[cfg(target_os = "linux")]
+mod embedding;
 mod foreign;
 mod functions;
 mod limits;

@@ -27,10 +27,11 @@ pub(super) fn whole(mut out: String, items: &[Item]) -> Result<String> {
 /// a kernel's text, and with it the driver's cache, changes only when its code does.
 pub(super) fn piece(mut out: String, items: &[&Item]) -> Result<String> {
     let is_private = |item: &Item| {
-        !(item.kind == Kind::Kernel
-            || item.is_extern()
-            || item.head.starts_with(".visible")
-            || item.name.starts_with(markers::PREFIX))
+        item.name.starts_with(markers::STATIC_SHARED)
+            || !(item.kind == Kind::Kernel
+                || item.is_extern()
+                || item.head.starts_with(".visible")
+                || item.name.starts_with(markers::PREFIX))
     };
     let private = items.iter().filter(|item| is_private(item));
     let symbols: HashMap<&str, usize> =

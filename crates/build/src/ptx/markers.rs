@@ -8,11 +8,11 @@ use crate::error::{CudaBuilderError, Result};
 
 pub(super) const PREFIX: &str = "__cuprum_";
 pub(super) const PARAMETER: &str = "__cuprum_param_";
-const STATIC_SHARED: &str = "__cuprum_shared_";
+pub(super) const STATIC_SHARED: &str = "__cuprum_shared_";
 const DYNAMIC_SHARED: &str = "__cuprum_dynamic_shared";
 
 /// What a kernel demands of its launch and its card; 0 is no demand. It displays as PTX directives.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct Bounds {
     max_threads: u32,
     min_blocks: u32,
@@ -20,6 +20,8 @@ pub(super) struct Bounds {
     arch: u32,
     /// A hash of the kernel's source.
     pub(super) digest: u32,
+    /// The path of the Rust module that defines the kernel.
+    pub(super) module: String,
 }
 
 impl Bounds {
@@ -30,6 +32,10 @@ impl Bounds {
         };
         let mut bounds = Self::default();
         for field in fields.split_ascii_whitespace() {
+            if let Some(module) = field.strip_prefix("module=") {
+                bounds.module = module.to_owned();
+                continue;
+            }
             match field.split_once('=').and_then(|(key, value)| Some((key, value.parse().ok()?))) {
                 Some(("max_threads", value)) => bounds.max_threads = value,
                 Some(("min_blocks", value)) => bounds.min_blocks = value,
@@ -49,7 +55,7 @@ impl Bounds {
         }
     }
 
-    pub(super) fn target(self) -> Target {
+    pub(super) fn target(&self) -> Target {
         let asked = if self.arch == 90 { Target::HOPPER } else { Target::sm(self.arch) };
         if self.cluster > 1 { asked.max(Target::sm(90)) } else { asked }
     }

@@ -4,7 +4,7 @@
 //!
 //! | Marker | Becomes |
 //! |---|---|
-//! | `// cuprum.entry max_threads=N min_blocks=N cluster=N arch=N digest=N` in a kernel | its launch bounds and target, where 0 is unset, and the hash of its source |
+//! | `// cuprum.entry max_threads=N min_blocks=N cluster=N arch=N digest=N module=PATH` in a kernel | its launch bounds and target, where 0 is unset, the hash of its source, and where it is defined |
 //! | `__cuprum_shared_<id>_<bytes>_<align>` | a static array in shared memory |
 //! | `__cuprum_dynamic_shared` | the launch's dynamic shared memory |
 //! | `__cuprum_param_<n>` in a kernel | the name of its parameter number `n` |
@@ -154,6 +154,11 @@ impl Module {
                 Ok((&**name, Kernel { ptx: self.piece(index)?, digest: bounds.digest }))
             })
             .collect()
+    }
+
+    /// The path of the Rust module that defines `kernel`; empty if the kernel has no marker.
+    pub(crate) fn rust_module(&self, kernel: &str) -> &str {
+        self.items.iter().find(|item| item.name == kernel).map_or("", |item| &item.bounds.module)
     }
 
     fn piece(&self, index: usize) -> Result<String> {

@@ -103,6 +103,8 @@ fn a_piece_does_not_depend_on_its_neighbours() {
         piece(&with_vtable("abc", 3), "user"),
         piece(&(kernel("new", "") + &with_vtable("f00", 41)), "user")
     );
+    let shared = |id| piece(&kernel("k", &format!("mov.u32 %r1, __cuprum_shared_{id}_64_4;")), "k");
+    assert_eq!(shared(7), shared(8));
 }
 
 #[test]
@@ -141,13 +143,11 @@ fn shared_memory_is_declared_once_where_it_is_used() {
         + &kernel("b", tile)
         + &kernel("c", "mov.u32 %r1, __cuprum_dynamic_shared;");
     let count = |ptx: String| {
-        [
-            "\n.shared .align 16 .b8 __cuprum_shared_7_4096_16[4096];",
-            "\n.extern .shared .align 1024 .b8 __cuprum_dynamic_shared[];",
-        ]
-        .map(|declaration| ptx.matches(declaration).count())
+        ["\n.shared .align 16 .b8 ", "\n.extern .shared .align 1024 .b8 __cuprum_dynamic_shared[];"]
+            .map(|declaration| ptx.matches(declaration).count())
     };
     assert_eq!(count(piece(&items, "a")), [1, 0]);
+    assert!(piece(&items, "b").contains(" $s0[4096];") && piece(&items, "b").contains("%r1,$s0;"));
     assert_eq!(count(piece(&items, "c")), [0, 1]);
     assert_eq!(count(parse(&items).unwrap().whole().unwrap()), [1, 1]);
 }

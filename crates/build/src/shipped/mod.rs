@@ -1,25 +1,30 @@
-//! The archive of built-in kernels that is committed to Cuprum's repository. Not part of the public interface.
+//! The archives of built-in kernels that are committed to Cuprum's repository. Not part of the public interface.
+//!
+//! There is one for each family, which is a top-level module of the kernels' crate. An archive holds nothing but
+//! PTX, so its bytes change only when that does.
 
-use std::collections::BTreeSet;
+mod fingerprints;
+
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use toml::{Table, Value};
+use cuprum_archive::{Kernel, Writer};
 
-use crate::builder::Collected;
+pub use fingerprints::Fingerprints;
+
 use crate::compile::{self, Options, Toolchain};
-use crate::error::Result;
-use crate::hash::StableHash;
+use crate::error::{CudaBuilderError, Result};
 use crate::ptx::{Module, Target};
 use crate::source::Source;
 use crate::{CudaBuilder, files};
 
-/// The archive, relative to the repository's root.
-pub const ARCHIVE: &str = "ptx/kernels.bin";
 /// The crate of built-in kernels, relative to the repository's root.
 pub const KERNELS: &str = "kernels-gpu";
+/// The record of what the archives were compiled from, relative to the repository's root.
+pub const FINGERPRINTS: &str = "ptx/fingerprints.txt";
 
-const GPU_CRATES: &[&str] = &[KERNELS, "crates/std", "crates/macros"];
-const BUILDER_CRATE: &str = "crates/build";
+const FOLDER: &str = "ptx";
+const EXTENSION: &str = "bin";
 
 /// The builder of the built-in kernels.
 pub fn builder() -> CudaBuilder {
@@ -28,111 +33,39 @@ pub fn builder() -> CudaBuilder {
     builder
 }
 
-/// Compiles the archive outside a build script. With `afresh`, an earlier compilation is not reused.
-pub fn archive(root: &Path, target_dir: &Path, afresh: bool) -> Result<Vec<u8>> {
-    let source = Source::open(&root.join(KERNELS), root)?;
-    let options = Options { afresh, ..builder().options };
-    let output = compile::compile(&source, &Toolchain::find()?, &options, target_dir)?;
-    let mut collected = Collected::default();
-    collected.add(&source, &Module::parse(&output.ptx, Target::BASE)?)?;
-    collected.archive.set_fingerprint(Fingerprint::of(root)?.value);
-    Ok(collected.archive.to_bytes())
-}
-
-/// A hash of all that the built-in kernels are compiled from.
-#[derive(Debug)]
-pub struct Fingerprint {
-    /// The hash, which depends neither on where the repository is nor on its line endings.
-    pub value: u64,
-    /// The files that were read.
-    pub inputs: Vec<PathBuf>,
-}
-
-impl Fingerprint {
-    /// The fingerprint of the repository at `root`.
-    pub fn of(root: &Path) -> Result<Self> {
-        let mut hash = StableHash::new();
-        let mut inputs = Vec::new();
-        for name in GPU_CRATES.iter().chain([&BUILDER_CRATE]) {
-            sources(&root.join(name).join("src"), &mut inputs);
-        }
-        for file in &inputs {
-            file.strip_prefix(root)
-                .unwrap_or(file)
-                .iter()
-                .for_each(|part| hash.add(&part.to_string_lossy()));
-            files::read(file)?.lines().for_each(|line| hash.add(line));
-        }
-
-        let mut read = |path: PathBuf| files::read_toml(&path).inspect(|_| inputs.push(path));
-        let workspace = read(root.join("Cargo.toml"))?;
-        let lock = read(root.join("Cargo.lock"))?;
-        let mut direct = Vec::new();
-        for name in GPU_CRATES {
-            let manifest = read(root.join(name).join("Cargo.toml"))?;
-            for (key, spec) in
-                manifest.get("dependencies").and_then(Value::as_table).into_iter().flatten()
-            {
-                let inherited = || workspace.get("workspace")?.get("dependencies")?.get(key);
-                let resolved = spec.get("workspace").and_then(|_| inherited()).unwrap_or(spec);
-                hash.add(&format!("{key} {spec} {resolved}"));
-                direct.push(
-                    resolved.get("package").and_then(Value::as_str).unwrap_or(key).to_owned(),
-                );
-            }
-        }
-        locked_versions(&lock, direct).iter().for_each(|package| hash.add(package));
-        Ok(Self { value: hash.finish(), inputs })
-    }
-}
-
-/// Adds the Rust files under `dir`, tests aside, in sorted order.
-fn sources(dir: &Path, found: &mut Vec<PathBuf>) {
-    for path in files::list(dir)
-        .into_iter()
-        .filter(|path| path.file_stem().is_some_and(|stem| stem != "tests"))
-    {
-        if path.is_dir() {
-            sources(&path, found);
-        } else if path.extension().is_some_and(|extension| extension == "rs") {
-            found.push(path);
-        }
-    }
-}
-
-/// The `name version` of the `wanted` packages and of all that they depend on. The workspace's own are left out,
-/// because the lock file does not tell their dependencies from their tests'.
-fn locked_versions(lock: &Table, mut wanted: Vec<String>) -> BTreeSet<String> {
-    let packages = list(lock.get("package"));
-    let mut found = BTreeSet::new();
-    while let Some(reference) = wanted.pop() {
-        // The version follows the name only where the name is ambiguous.
-        let mut words = reference.split(' ');
-        let (name, version) = (words.next(), words.next());
-        for package in packages.iter().filter(|package| package.get("source").is_some()) {
-            let field = |key| package.get(key).and_then(Value::as_str);
-            if field("name") == name
-                && (version.is_none() || field("version") == version)
-                && found.insert(format!(
-                    "{} {}",
-                    name.unwrap_or_default(),
-                    field("version").unwrap_or_default()
-                ))
-            {
-                wanted.extend(
-                    list(package.get("dependencies"))
-                        .iter()
-                        .filter_map(Value::as_str)
-                        .map(str::to_owned),
-                );
-            }
-        }
-    }
+/// The archives that the repository or package at `root` has.
+pub fn archives(root: &Path) -> Vec<PathBuf> {
+    let mut found = files::list(&root.join(FOLDER));
+    found.retain(|file| file.extension().is_some_and(|extension| extension == EXTENSION));
     found
 }
 
-fn list(value: Option<&Value>) -> &[Value] {
-    value.and_then(Value::as_array).map_or(&[], Vec::as_slice)
+/// Compiles the kernels outside a build script, and returns the path and the bytes that each archive should have.
+/// With `afresh`, an earlier compilation is not reused.
+pub fn compile(root: &Path, target_dir: &Path, afresh: bool) -> Result<BTreeMap<PathBuf, Vec<u8>>> {
+    let source = Source::open(&root.join(KERNELS), root)?;
+    let options = Options { afresh, ..builder().options };
+    let output = compile::compile(&source, &Toolchain::find()?, &options, target_dir)?;
+    let families = by_family(source.package(), &Module::parse(&output.ptx, Target::BASE)?)?;
+    let path = |family| root.join(FOLDER).join(family).with_extension(EXTENSION);
+    Ok(families.into_iter().map(|(family, bytes)| (path(family), bytes)).collect())
+}
+
+fn by_family(package: &str, module: &Module) -> Result<BTreeMap<String, Vec<u8>>> {
+    let mut families = BTreeMap::<_, Writer>::new();
+    for (name, kernel) in module.split()? {
+        let family = module.rust_module(name).split("::").nth(1).ok_or_else(|| {
+            CudaBuilderError::Invalid(format!(
+                "the built-in kernel `{name}` has no family; define it in a module of {KERNELS}, \
+                 and give its entry a `mark_entry!`"
+            ))
+        })?;
+        families.entry(family).or_default().insert(package, name, Kernel { digest: 0, ..kernel });
+    }
+    Ok(families
+        .into_iter()
+        .map(|(family, writer)| (family.to_owned(), writer.to_bytes()))
+        .collect())
 }
 
 #[cfg(test)]

@@ -30,23 +30,24 @@ pub fn converge() {
     active_mask();
 }
 
-/// Tells the builder the launch bounds, target and digest of the entry that this is inlined into.
-#[inline(always)]
-pub fn mark_entry<
-    const THREADS: u32,
-    const BLOCKS: u32,
-    const CLUSTER: u32,
-    const ARCH: u32,
-    const DIGEST: u32,
->() {
-    // SAFETY: a comment.
-    unsafe {
-        asm!(
-            "// cuprum.entry max_threads={} min_blocks={} cluster={} arch={} digest={}",
-            const THREADS, const BLOCKS, const CLUSTER, const ARCH, const DIGEST,
-            options(nomem, nostack),
-        );
-    }
+/// Tells the builder the launch bounds, target, digest and module of the entry that this is in.
+#[doc(hidden)]
+#[macro_export]
+#[allow_internal_unstable(asm_experimental_arch)]
+macro_rules! __mark_entry {
+    ($threads:expr, $blocks:expr, $cluster:expr, $arch:expr, $digest:expr) => {
+        // SAFETY: a comment.
+        unsafe {
+            ::core::arch::asm!(
+                ::core::concat!(
+                    "// cuprum.entry max_threads={} min_blocks={} cluster={} arch={} digest={} module=",
+                    ::core::module_path!(),
+                ),
+                const $threads, const $blocks, const $cluster, const $arch, const $digest,
+                options(nomem, nostack),
+            )
+        }
+    };
 }
 
 /// The entry's parameter number `N`, in place. Borrowing a by-value parameter would instead copy it

@@ -2,9 +2,11 @@
 //!
 //! Each `min_blocks` leaves enough registers to hold a batch without spilling.
 
+pub mod walk;
+
 use cuda_std::prelude::*;
 
-use crate::walk::{THREADS, Walk};
+use self::walk::{THREADS, Walk};
 
 /// The parameter of [`resolve`].
 #[repr(C)]
