@@ -1,4 +1,4 @@
-//! Compiles the suite's own kernels, as a user's build script would, and the driver's double.
+//! Compiles the suite's own kernels, as a user's build script would, and the mock driver.
 
 use std::error::Error;
 use std::path::PathBuf;
@@ -20,22 +20,22 @@ fn main() -> Result<(), Box<dyn Error>> {
 
     println!("cargo:rustc-env=TESTS_RUSTC={}", env::var("RUSTC")?);
     if env::var("CARGO_CFG_TARGET_OS")? == "linux" {
-        build_double()?;
+        build_mock()?;
     }
     Ok(())
 }
 
 /// The suite embeds the library, so that the test binary needs no other file.
-fn build_double() -> Result<(), Box<dyn Error>> {
-    let library = PathBuf::from(env::var("OUT_DIR")?).join("double.so");
+fn build_mock() -> Result<(), Box<dyn Error>> {
+    let library = PathBuf::from(env::var("OUT_DIR")?).join("mock.so");
     let mut rustc = Command::new(env::var("RUSTC")?);
-    rustc.args(["double/lib.rs", "--edition=2024", "--crate-type=cdylib", "-Cstrip=symbols"]);
+    rustc.args(["mock/lib.rs", "--edition=2024", "--crate-type=cdylib", "-Cstrip=symbols"]);
     rustc.args(["-Copt-level=1", "--target", &env::var("TARGET")?, "-o"]).arg(&library);
     rustc.args(env::var("RUSTC_LINKER").map(|linker| format!("-Clinker={linker}")));
     if !rustc.status()?.success() {
-        return Err("cannot compile the driver's double".into());
+        return Err("cannot compile the mock driver".into());
     }
-    println!("cargo:rerun-if-changed=double");
-    println!("cargo:rustc-env=DRIVER_DOUBLE={}", library.display());
+    println!("cargo:rerun-if-changed=mock");
+    println!("cargo:rustc-env=MOCK_DRIVER={}", library.display());
     Ok(())
 }

@@ -1,4 +1,4 @@
-//! Kernels that take their time, so that a missing wait shows. The driver's test double has a
+//! Kernels that take their time, so that a missing wait shows. The mock driver has a
 //! stand-in for the first three, which must change with them.
 
 use cuda_std::prelude::*;

@@ -1,8 +1,6 @@
-//! Streams, events, graphs, guards and the pool: on each device, and against the driver's double.
+//! Streams, events, graphs, guards and the pool: on each device, and against the mock driver.
 
 mod capture;
-#[cfg(target_os = "linux")]
-mod double;
 mod faults;
 mod graphs;
 #[cfg(target_os = "linux")]
@@ -10,6 +8,8 @@ mod growth;
 mod guards;
 mod interop;
 mod memory;
+#[cfg(target_os = "linux")]
+mod mock;
 mod streams;
 mod stress;
 

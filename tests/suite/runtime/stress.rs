@@ -171,7 +171,7 @@ impl World {
     }
 }
 
-/// Without `built_ins` it launches only the kernels that the driver's double carries out.
+/// Without `built_ins` it launches only the kernels that the mock driver carries out.
 pub fn run(operations: usize, built_ins: bool) -> Result<()> {
     let mut rng = Rng::with_seed(0);
     let world = &World {

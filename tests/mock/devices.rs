@@ -38,7 +38,7 @@ export! {
     }
 
     fn cuGetErrorString(_, code: u32, text: Out<*const c_char>) {
-        name_of(code).and_then(|_| give(text, c"the double's explanation".as_ptr()))
+        name_of(code).and_then(|_| give(text, c"the mock's explanation".as_ptr()))
     }
 
     fn cuDeviceGetCount(_, count: Out<i32>) {
@@ -49,8 +49,8 @@ export! {
         give(device, ordinal)
     }
 
-    fn cuDeviceGetName(_, name: Out<[u8; 7]>, len: i32, _device: i32) {
-        if len < 7 { Err(1) } else { give(name, *b"Double\0") }
+    fn cuDeviceGetName(_, name: Out<[u8; 5]>, len: i32, _device: i32) {
+        if len < 5 { Err(1) } else { give(name, *b"Mock\0") }
     }
 
     fn cuDeviceGetAttribute(_, value: Out<i32>, attribute: u32, device: i32) {

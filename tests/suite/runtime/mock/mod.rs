@@ -1,4 +1,4 @@
-//! Tests against the driver's double (`tests/double`), each in a child process that loads it.
+//! Tests against the mock driver (`tests/mock`), each in a child process that loads it.
 
 mod failures;
 mod loading;
@@ -17,11 +17,11 @@ use super::driver;
 use crate::child::in_child;
 use crate::support::skip;
 
-const LIBRARY: &[u8] = include_bytes!(env!("DRIVER_DOUBLE"));
+const LIBRARY: &[u8] = include_bytes!(env!("MOCK_DRIVER"));
 
-/// Runs `test` on the double, with these environment variables. Returns what [`in_child`] does.
-fn with_double(settings: &[(&str, &str)], test: impl FnOnce() -> Result<()>) -> Option<String> {
-    // Only the parent makes it: a child that the double ends would leave its own behind.
+/// Runs `test` on the mock, with these environment variables. Returns what [`in_child`] does.
+fn with_mock(settings: &[(&str, &str)], test: impl FnOnce() -> Result<()>) -> Option<String> {
+    // Only the parent makes it: a child that the mock ends would leave its own behind.
     let mut folder = None;
     let prepare = |command: &mut Command| {
         let folder = folder.insert(TempDir::new().unwrap()).path();
@@ -45,15 +45,15 @@ fn with_double(settings: &[(&str, &str)], test: impl FnOnce() -> Result<()>) -> 
 fn calls(function: &str) -> usize {
     type Function = unsafe extern "C" fn(*const c_char, &mut usize) -> u32;
     let (function, mut count) = (CString::new(function).unwrap(), 0);
-    // SAFETY: the double's signature, and terminated text.
-    unsafe { driver::<Function>("doubleCalls")(function.as_ptr(), &mut count) };
+    // SAFETY: the mock's signature, and terminated text.
+    unsafe { driver::<Function>("mockCalls")(function.as_ptr(), &mut count) };
     count
 }
 
 /// The launches and copies that have not run yet.
 fn queued() -> usize {
     let mut count = 0;
-    // SAFETY: the double's signature.
-    unsafe { driver::<unsafe extern "C" fn(&mut usize) -> u32>("doubleQueued")(&mut count) };
+    // SAFETY: the mock's signature.
+    unsafe { driver::<unsafe extern "C" fn(&mut usize) -> u32>("mockQueued")(&mut count) };
     count
 }

@@ -3,13 +3,13 @@
 use cuprum::ErrorKind::{Compile, ContextLost, Driver, Fault, NoDevice, Unsupported};
 use cuprum::{Array, Device, Graph, Module, Stream};
 
-use super::{calls, with_double};
+use super::{calls, with_mock};
 use crate::refusal::assert_fails;
 use crate::runtime::{copied, faults, fill, filled, pick};
 
 #[test]
 fn a_driver_that_is_too_old_is_an_error() {
-    with_double(&[("DOUBLE_VERSION", "11080")], || {
+    with_mock(&[("MOCK_VERSION", "11080")], || {
         assert_fails(Device::current(), Unsupported, &["too old", "11.8", "12.0", "525"]);
         Ok(())
     });
@@ -17,7 +17,7 @@ fn a_driver_that_is_too_old_is_an_error() {
 
 #[test]
 fn a_driver_that_fails_to_start_is_an_error() {
-    with_double(&[("DOUBLE_FAIL", "cuInit:803")], || {
+    with_mock(&[("MOCK_FAIL", "cuInit:803")], || {
         let words = ["starting", "CUDA_ERROR_SYSTEM_DRIVER_MISMATCH (803)"];
         assert_fails(Array::<f32>::empty([1]), Driver, &words);
         assert_fails(Device::all(), Driver, &words);
@@ -27,7 +27,7 @@ fn a_driver_that_fails_to_start_is_an_error() {
 
 #[test]
 fn a_card_that_is_too_old_is_an_error_and_the_next_one_works() {
-    with_double(&[("DOUBLE_CAPABILITY", "61"), ("DOUBLE_CARDS", "2")], || {
+    with_mock(&[("MOCK_CAPABILITY", "61"), ("MOCK_CARDS", "2")], || {
         assert_fails(Device::current(), Unsupported, &["cuda:0", "6.1", "7.0", "CUPRUM_DEVICE"]);
         assert_eq!(Device::all()?, [Device::cuda(1)?, Device::cpu()]);
         Ok(())
@@ -39,7 +39,7 @@ fn each_card_gets_the_best_kernels_that_it_runs() {
     let targets =
         [("70", "sm_70"), ("75", "sm_70"), ("89", "sm_80"), ("90", "sm_90a"), ("120", "sm_80")];
     for (capability, target) in targets {
-        with_double(&[("DOUBLE_CAPABILITY", capability)], || {
+        with_mock(&[("MOCK_CAPABILITY", capability)], || {
             assert_eq!(Device::current()?.properties().kernel_target, Some(target));
             Ok(())
         });
@@ -50,11 +50,11 @@ fn each_card_gets_the_best_kernels_that_it_runs() {
 fn no_gpu_selects_the_cpu_and_says_why() {
     let cases = [
         (("CUDA_VISIBLE_DEVICES", ""), "CUDA_VISIBLE_DEVICES is empty"),
-        (("DOUBLE_CARDS", "0"), "finds no GPU"),
-        (("DOUBLE_FAIL", "cuInit:34"), "the toolkit's stub"),
+        (("MOCK_CARDS", "0"), "finds no GPU"),
+        (("MOCK_FAIL", "cuInit:34"), "the toolkit's stub"),
     ];
     for (setting, reason) in cases {
-        let stderr = with_double(&[setting], || {
+        let stderr = with_mock(&[setting], || {
             assert_fails(Device::cuda(0), NoDevice, &[reason]);
             assert!(Device::current()?.is_cpu());
             Ok(())
@@ -73,7 +73,7 @@ fn codes_newer_than_cust_keep_their_name_and_number() {
         (4321, Driver, "CUDA error (4321)"),
     ];
     for (code, kind, name) in cases {
-        with_double(&[("DOUBLE_FAIL", &format!("cuStreamSynchronize:{code}"))], || {
+        with_mock(&[("MOCK_FAIL", &format!("cuStreamSynchronize:{code}"))], || {
             let stream = Stream::new()?;
             assert_eq!(assert_fails(stream.synchronize(), kind, &[name]).driver_code(), Some(code));
             assert_eq!(stream.synchronize().is_ok(), kind == Driver);
@@ -106,7 +106,7 @@ fn a_call_that_fails_once_works_the_next_time() {
         copy.to_vec()
     };
     for (function, kind) in functions {
-        with_double(&[("DOUBLE_FAIL", &format!("{function}:999"))], || {
+        with_mock(&[("MOCK_FAIL", &format!("{function}:999"))], || {
             let first = work();
             assert_eq!(work()?, [5; 4]);
             assert_fails(first, kind, &["CUDA_ERROR_UNKNOWN (999)"]);
@@ -119,12 +119,12 @@ fn a_call_that_fails_once_works_the_next_time() {
 
 #[test]
 fn a_fault_gives_its_cause_and_then_a_lost_context() {
-    with_double(&[], faults::an_index_out_of_range_is_an_error);
+    with_mock(&[], faults::an_index_out_of_range_is_an_error);
 }
 
 #[test]
 fn a_fault_that_a_destructor_sees_goes_to_the_next_caller() {
-    with_double(&[], || {
+    with_mock(&[], || {
         let (module, x) = (Module::from_ptx("")?, filled(4, 1, 0)?);
         pick(&x, 4)?;
         drop(module);

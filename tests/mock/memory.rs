@@ -28,7 +28,7 @@ impl Allocation {
 }
 
 impl Machine {
-    /// Whose memory these bytes are, and where the double keeps them.
+    /// Whose memory these bytes are, and where the mock keeps them.
     pub fn locate(&mut self, address: usize, bytes: usize) -> (Option<Context>, *mut u8) {
         match self.allocations.range_mut(..=address).next_back() {
             Some((start, found)) if address + bytes <= start + found.bytes => (

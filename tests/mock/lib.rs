@@ -1,4 +1,4 @@
-//! A test double of the CUDA driver. The suite's build script compiles it as `libcuda.so.1`.
+//! A mock of the CUDA driver. The suite's build script compiles it as `libcuda.so.1`.
 //!
 //! It is as lazy as the driver's manual allows: work runs only when something waits for it, so a
 //! missing wait gives a wrong result every time. Misuse, such as touching freed memory or a handle
@@ -7,21 +7,21 @@
 //!
 //! | Variable | Meaning | Default |
 //! |---|---|---|
-//! | `DOUBLE_CARDS` | the number of cards | 1 |
-//! | `DOUBLE_PEERS` | 1 if they can reach each other's memory | 1 |
-//! | `DOUBLE_VERSION` | the driver's CUDA version | 13000 |
-//! | `DOUBLE_CAPABILITY` | the first card's compute capability; the others have 9.0 | 90 |
-//! | `DOUBLE_MEMORY` | each card's memory, in bytes | 256 MiB |
-//! | `DOUBLE_WAITS` | 0 makes streams ignore events, to show that a test would notice | 1 |
-//! | `DOUBLE_LOAD_MS` | the milliseconds that loading a module takes | 0 |
-//! | `DOUBLE_FAIL` | `function:code`: the first call of that function returns that code | |
+//! | `MOCK_CARDS` | the number of cards | 1 |
+//! | `MOCK_PEERS` | 1 if they can reach each other's memory | 1 |
+//! | `MOCK_VERSION` | the driver's CUDA version | 13000 |
+//! | `MOCK_CAPABILITY` | the first card's compute capability; the others have 9.0 | 90 |
+//! | `MOCK_MEMORY` | each card's memory, in bytes | 256 MiB |
+//! | `MOCK_WAITS` | 0 makes streams ignore events, to show that a test would notice | 1 |
+//! | `MOCK_LOAD_MS` | the milliseconds that loading a module takes | 0 |
+//! | `MOCK_FAIL` | `function:code`: the first call of that function returns that code | |
 
 #![allow(non_snake_case, clippy::too_many_arguments, reason = "the driver's signatures")]
 
 /// Ends the process: the caller broke one of the driver's rules.
 macro_rules! misuse {
     ($($message:tt)*) => {{
-        eprintln!("driver double: {}", format_args!($($message)*));
+        eprintln!("mock driver: {}", format_args!($($message)*));
         std::process::exit(70)
     }};
 }
@@ -68,11 +68,11 @@ impl Text {
 
 // What tests can ask besides.
 export! {
-    fn doubleCalls(machine, function: Text, count: Out<usize>) {
+    fn mockCalls(machine, function: Text, count: Out<usize>) {
         give(count, machine.calls.get(function.get().as_str()).copied().unwrap_or(0))
     }
 
-    fn doubleQueued(machine, count: Out<usize>) {
+    fn mockQueued(machine, count: Out<usize>) {
         give(count, machine.streams.values().map(streams::Stream::queued).sum())
     }
 }

@@ -3,16 +3,16 @@
 use cuprum::ErrorKind::OutOfMemory;
 use cuprum::{Array, Device, Stream};
 
-use super::{calls, queued, with_double};
+use super::{calls, queued, with_mock};
 use crate::refusal::assert_fails;
 use crate::runtime::{copied, fill, filled, growth, mix};
 
 const MIB: usize = 1 << 20;
-const SMALL_CARD: (&str, &str) = ("DOUBLE_MEMORY", "10500000");
+const SMALL_CARD: (&str, &str) = ("MOCK_MEMORY", "10500000");
 
 #[test]
 fn usage_follows_arrays_and_trim_gives_memory_back() {
-    with_double(&[SMALL_CARD], || {
+    with_mock(&[SMALL_CARD], || {
         let device = Device::current()?;
         let usage =
             || device.memory_usage().map(|now| (now.in_use, now.cached, now.pinned, now.free));
@@ -29,7 +29,7 @@ fn usage_follows_arrays_and_trim_gives_memory_back() {
 
 #[test]
 fn memory_runs_out_only_when_arrays_hold_it() {
-    with_double(&[SMALL_CARD], || {
+    with_mock(&[SMALL_CARD], || {
         drop(filled(2 * MIB, 1, 0)?);
         let whole_card = Array::<u8>::empty([10_500_000])?;
         let words = ["cuda:0", "asked for 4 bytes", "0 free", "10500000 held"];
@@ -42,7 +42,7 @@ fn memory_runs_out_only_when_arrays_hold_it() {
 
 #[test]
 fn the_pool_makes_room_for_a_kernel() {
-    with_double(&[("DOUBLE_FAIL", "cuModuleLoadDataEx:2")], || {
+    with_mock(&[("MOCK_FAIL", "cuModuleLoadDataEx:2")], || {
         drop(Array::<u8>::empty([MIB])?);
         assert_eq!(filled(1, 1, 0)?.to_vec()?, [1]);
         assert_eq!(calls("cuMemFree_v2"), 1);
@@ -52,7 +52,7 @@ fn the_pool_makes_room_for_a_kernel() {
 
 #[test]
 fn a_host_far_ahead_of_the_gpu_takes_a_bounded_number_of_blocks() {
-    with_double(&[], || {
+    with_mock(&[], || {
         let (reader, total) = (Stream::new()?, filled(4, 0, 0)?);
         // Enough work that asking about the stream never finds it idle.
         reader.scope(|| (0..900).try_for_each(|_| fill(&total, 0, 0)))?;
@@ -68,7 +68,7 @@ fn a_host_far_ahead_of_the_gpu_takes_a_bounded_number_of_blocks() {
 
 #[test]
 fn the_drivers_objects_do_not_pile_up() {
-    with_double(&[], || {
+    with_mock(&[], || {
         growth::churn(100_000)?;
         let pairs = [
             ("cuStreamCreateWithPriority", "cuStreamDestroy_v2"),

@@ -1,16 +1,16 @@
-//! Two cards. The double ends the process on any call in the wrong one's context.
+//! Two cards. The mock ends the process on any call in the wrong one's context.
 
 use cuprum::ErrorKind::{Capture, DeviceMismatch, Fault, NoDevice};
 use cuprum::interop::{self, Lent};
 use cuprum::{Array, Device, Event, Graph, Result, Stream};
 
-use super::{calls, queued, with_double};
+use super::{calls, queued, with_mock};
 use crate::refusal::assert_fails;
 use crate::runtime::{copied, driver, fill, filled, mix, pick};
 
 fn with_two(peers: &str, test: impl FnOnce(Device, Device) -> Result<()>) {
-    let settings = [("DOUBLE_CARDS", "2"), ("DOUBLE_PEERS", peers)];
-    with_double(&settings, || test(Device::cuda(0)?, Device::cuda(1)?));
+    let settings = [("MOCK_CARDS", "2"), ("MOCK_PEERS", peers)];
+    with_mock(&settings, || test(Device::cuda(0)?, Device::cuda(1)?));
 }
 
 #[test]

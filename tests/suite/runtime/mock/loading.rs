@@ -6,7 +6,7 @@ use std::thread;
 use cuprum::ErrorKind::{Compile, Unsupported};
 use cuprum::{Array, Device, Module, Result, map};
 
-use super::{calls, with_double};
+use super::{calls, with_mock};
 use crate::kernels::functions;
 use crate::refusal::assert_fails;
 use crate::runtime::fill;
@@ -31,7 +31,7 @@ mod namesakes {
 
 #[test]
 fn a_function_never_runs_as_its_namesake() {
-    with_double(&[], || {
+    with_mock(&[], || {
         let x = Array::<f32>::ones([4])?;
         map(functions::pipeline, (&x, &x, &x))?;
         map(functions::square, (1.0,))?;
@@ -45,7 +45,7 @@ fn a_function_never_runs_as_its_namesake() {
 
 #[test]
 fn threads_that_race_load_a_kernel_once() {
-    with_double(&[("DOUBLE_LOAD_MS", "100")], || {
+    with_mock(&[("MOCK_LOAD_MS", "100")], || {
         let start = Barrier::new(8);
         let first_use = || {
             let x = Array::empty([4]);
@@ -63,9 +63,9 @@ fn threads_that_race_load_a_kernel_once() {
 
 const SOURCE: &str = r#"extern "C" __global__ void clear(float* x) { *x = 0; }"#;
 
-/// Runs `test` on the double with the real NVRTC, whose major version it gets.
+/// Runs `test` on the mock with the real NVRTC, whose major version it gets.
 fn with_nvrtc(setting: (&str, &str), test: impl FnOnce(u32) -> Result<()>) {
-    with_double(&[setting], || match Module::nvrtc_version() {
+    with_mock(&[setting], || match Module::nvrtc_version() {
         Ok((major, _)) => test(major),
         Err(absent) => {
             skip(&absent.to_string());
@@ -76,7 +76,7 @@ fn with_nvrtc(setting: (&str, &str), test: impl FnOnce(u32) -> Result<()>) {
 
 #[test]
 fn cuda_c_is_compiled_for_a_card_that_is_newer_than_nvrtc() {
-    with_nvrtc(("DOUBLE_CAPABILITY", "990"), |_| {
+    with_nvrtc(("MOCK_CAPABILITY", "990"), |_| {
         assert_eq!(Module::from_cuda(SOURCE, &[])?.device(), Device::cuda(0)?);
         Module::from_cuda(SOURCE, &["-arch=compute_80"])?.kernel("clear").map(drop)
     });
@@ -84,7 +84,7 @@ fn cuda_c_is_compiled_for_a_card_that_is_newer_than_nvrtc() {
 
 #[test]
 fn volta_needs_the_older_nvrtc() {
-    with_nvrtc(("DOUBLE_CAPABILITY", "70"), |major| {
+    with_nvrtc(("MOCK_CAPABILITY", "70"), |major| {
         let module = Module::from_cuda(SOURCE, &[]);
         if major == 12 {
             return module?.kernel("clear").map(drop);
@@ -96,7 +96,7 @@ fn volta_needs_the_older_nvrtc() {
 
 #[test]
 fn a_driver_that_is_older_than_nvrtc_gets_machine_code() {
-    with_nvrtc(("DOUBLE_FAIL", "cuModuleLoadDataEx:222"), |_| {
+    with_nvrtc(("MOCK_FAIL", "cuModuleLoadDataEx:222"), |_| {
         Module::from_cuda(SOURCE, &[])?;
         assert_eq!((calls("cuModuleLoadDataEx"), calls("cubin")), (2, 1));
         Ok(())

@@ -1,11 +1,11 @@
-//! What waits for what. The double runs work only when something waits for it, so a missing wait
+//! What waits for what. The mock runs work only when something waits for it, so a missing wait
 //! gives a wrong value, and a needless one shows in what is still queued.
 
 use std::panic::catch_unwind;
 
 use cuprum::{Array, Event, Graph, Grid, Module, Stream, s};
 
-use super::{calls, queued, with_double};
+use super::{calls, queued, with_mock};
 use crate::runtime::{copied, fill, filled, graphs, guards, interop, memory, mix, streams, stress};
 
 /// The scenarios that also run on real devices.
@@ -13,7 +13,7 @@ macro_rules! scenarios {
     ($($module:ident::$name:ident,)*) => {$(
         #[test]
         fn $name() {
-            with_double(&[], $module::$name);
+            with_mock(&[], $module::$name);
         }
     )*};
 }
@@ -38,12 +38,12 @@ scenarios! {
 
 #[test]
 fn random_work_matches_a_sequential_model() {
-    with_double(&[], || stress::run(100_000, false));
+    with_mock(&[], || stress::run(100_000, false));
 }
 
 #[test]
 fn random_work_differs_from_the_model_when_streams_do_not_wait() {
-    let stderr = with_double(&[("DOUBLE_WAITS", "0")], || {
+    let stderr = with_mock(&[("MOCK_WAITS", "0")], || {
         fill(&Array::empty([1])?, 0, 0)?;
         catch_unwind(|| stress::run(1000, false)).unwrap_err();
         Ok(())
@@ -55,7 +55,7 @@ fn random_work_differs_from_the_model_when_streams_do_not_wait() {
 
 #[test]
 fn one_stream_needs_no_event_and_no_allocation() {
-    with_double(&[], || {
+    with_mock(&[], || {
         let (a, b) = (Array::<f32>::ones([100])?, Array::<f32>::ones([100])?);
         let (graph, _result) = Graph::capture(|| Ok(&a * &b))?;
         for _ in 0..100 {
@@ -71,7 +71,7 @@ fn one_stream_needs_no_event_and_no_allocation() {
 
 #[test]
 fn joining_arrays_does_not_clear_the_result_first() {
-    with_double(&[], || {
+    with_mock(&[], || {
         let x = filled(4, 1, 0)?;
         let cleared = calls("cuMemsetD8Async");
         Array::concatenate(&[&x, &x], 0)?;
@@ -83,7 +83,7 @@ fn joining_arrays_does_not_clear_the_result_first() {
 
 #[test]
 fn disjoint_slices_and_readers_do_not_wait() {
-    with_double(&[], || {
+    with_mock(&[], || {
         let (a, b, x, ones) = (Stream::new()?, Stream::new()?, filled(8, 0, 0)?, filled(4, 1, 0)?);
         Stream::current()?.synchronize()?;
         let (left, right) = (x.slice(s![..4])?, x.slice(s![4..])?);
@@ -97,7 +97,7 @@ fn disjoint_slices_and_readers_do_not_wait() {
 
 #[test]
 fn one_wait_serves_every_later_use() {
-    with_double(&[], || {
+    with_mock(&[], || {
         let (x, total) = (filled(4, 1, 0)?, filled(4, 0, 0)?);
         Stream::new()?.scope(|| (0..100).try_for_each(|_| mix(&total, 1, &x, 0)))?;
         assert_eq!((calls("cuStreamWaitEvent"), calls("cuEventRecord")), (1, 2));
@@ -108,7 +108,7 @@ fn one_wait_serves_every_later_use() {
 
 #[test]
 fn an_event_spares_the_wait_for_later_work() {
-    with_double(&[], || {
+    with_mock(&[], || {
         let (x, consumer) = (filled(4, 1, 0)?, Stream::new()?);
         let ready = Event::record()?;
         let _later = Array::<u32>::ones([4])?;
@@ -122,7 +122,7 @@ fn an_event_spares_the_wait_for_later_work() {
 
 #[test]
 fn refilling_one_buffer_does_not_wait_for_work_on_the_other() {
-    with_double(&[], || {
+    with_mock(&[], || {
         let (up, total, pinned) = (Stream::new()?, filled(4, 0, 0)?, Array::pinned([4])?);
         let mut buffers = [Array::empty([4])?, Array::empty([4])?];
         for turn in 0..20 {
@@ -138,7 +138,7 @@ fn refilling_one_buffer_does_not_wait_for_work_on_the_other() {
 
 #[test]
 fn many_small_writes_from_many_streams_are_all_awaited() {
-    with_double(&[], || {
+    with_mock(&[], || {
         let x = filled(200, 0, 0)?;
         let streams = (0..40).map(|_| Stream::new()).collect::<Result<Vec<_>, _>>()?;
         for i in 0..200 {
@@ -151,12 +151,12 @@ fn many_small_writes_from_many_streams_are_all_awaited() {
 
 #[test]
 fn a_module_is_unloaded_only_after_its_launches() {
-    with_double(&[], || {
+    with_mock(&[], || {
         let (x, kernel) = (
             Array::<u32>::empty([4])?,
             Module::from_ptx(".entry late_fill(")?.kernel("late_fill")?,
         );
-        // SAFETY: the arguments that the double's stand-in takes.
+        // SAFETY: the arguments that the mock's stand-in takes.
         unsafe { kernel.launch(Grid::new(1, 1), (&mut x.clone(), 4usize, 6u32, 0u32)) }?;
         drop(kernel);
         assert_eq!((calls("cuModuleUnload"), x.to_vec()?), (1, vec![6; 4]));

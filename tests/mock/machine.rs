@@ -1,4 +1,4 @@
-//! The double's state, and what every call has in common.
+//! The mock's state, and what every call has in common.
 
 use std::cell::Cell;
 use std::collections::{BTreeMap, BTreeSet};
@@ -37,9 +37,9 @@ pub struct Machine {
     last_handle: Handle,
 }
 
-/// The number in the variable `DOUBLE_{name}`.
+/// The number in the variable `MOCK_{name}`.
 pub fn setting(name: &str, default: usize) -> usize {
-    std::env::var(format!("DOUBLE_{name}")).map_or(default, |value| value.parse().unwrap())
+    std::env::var(format!("MOCK_{name}")).map_or(default, |value| value.parse().unwrap())
 }
 
 pub fn call(function: &'static str, body: impl FnOnce(&mut Machine) -> Status) -> u32 {
@@ -52,7 +52,7 @@ pub fn call(function: &'static str, body: impl FnOnce(&mut Machine) -> Status) -
 }
 
 fn injected_failure(function: &str) -> Option<u32> {
-    let failure = std::env::var("DOUBLE_FAIL").ok()?;
+    let failure = std::env::var("MOCK_FAIL").ok()?;
     failure.strip_prefix(function)?.strip_prefix(':')?.parse().ok()
 }
 
