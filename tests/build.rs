@@ -11,10 +11,13 @@ fn main() -> Result<(), Box<dyn Error>> {
     CudaBuilder::new("suite/kernels/mod.rs").build()?;
     CudaBuilder::new("suite/own/located.rs").panic_locations(true).build()?;
 
+    println!("cargo:rustc-check-cfg=cfg(rust_src_missing)");
     let ptx = PathBuf::from(env::var("OUT_DIR")?).join("rust_cuda.ptx");
     match CudaBuilder::new("rust-cuda-kernels").arch(NvvmArch::Compute61).copy_to(&ptx).build() {
-        // The tests that need this file say so when it is empty.
-        Err(CudaBuilderError::RustSrcMissing) => fs::write(ptx, "")?,
+        Err(CudaBuilderError::RustSrcMissing) => {
+            println!("cargo:rustc-cfg=rust_src_missing");
+            fs::write(ptx, "")?;
+        }
         built => drop(built?),
     }
 

@@ -7,6 +7,7 @@ use std::process::Command;
 use cuda_builder::{CudaBuilder, CudaBuilderError};
 
 use super::child::in_child;
+use super::skip::skip;
 use super::{assert_errors_are_marked, case};
 
 /// Builds a case in a child process that stands in for a build script, and returns what it said.
@@ -26,7 +27,7 @@ fn build(name: &str) -> Option<String> {
     };
     let report = in_child(name, prepare, || {
         match CudaBuilder::new(case(name)).copy_to(out_dir.join("out.ptx")).build().unwrap_err() {
-            CudaBuilderError::RustSrcMissing => eprintln!("SKIPPED {name}: rust-src is missing"),
+            CudaBuilderError::RustSrcMissing => skip("rust-src is missing"),
             error => eprintln!("{error}"),
         }
     });

@@ -7,6 +7,8 @@ mod builder;
 #[expect(dead_code, reason = "the suite uses the rest")]
 mod child;
 mod host;
+#[path = "../suite/skip.rs"]
+mod skip;
 
 use std::fs;
 use std::path::{Path, PathBuf};

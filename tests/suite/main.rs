@@ -1,5 +1,6 @@
 //! Cuprum's test suite. A test runs on each device present; with `CUPRUM_REQUIRE_GPU=1` a missing
-//! GPU is a failure. Tests with `sanitize` in their name are small enough for compute-sanitizer.
+//! GPU is a failure, and with `CUPRUM_REQUIRE_TOOLS=1` any other reason to skip a test is. Tests with
+//! `sanitize` in their name are small enough for compute-sanitizer.
 
 mod api;
 mod child;
@@ -17,5 +18,7 @@ mod operations;
 mod own;
 mod refusal;
 mod runtime;
+mod skip;
+mod skipping;
 mod support;
 mod views;

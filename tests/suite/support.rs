@@ -1,10 +1,13 @@
 //! What the tests share.
 
-use std::io::Write;
-
 use cuprum::ndarray::{ArrayD, IxDyn, SliceInfoElem};
 use cuprum::{Array, Device, Element, ErrorKind, Result};
 use fastrand::Rng;
+
+pub use crate::skip::{skip, skip_for_gpu};
+
+/// Whether the build script found no rust-src, and so left the suite's kernels without GPU code.
+pub const RUST_SRC_WAS_MISSING: bool = cfg!(rust_src_missing);
 
 /// Every GPU, and then the CPU.
 pub fn devices() -> Vec<Device> {
@@ -29,7 +32,7 @@ pub fn on_each_device(test: impl Fn() -> Result<()>) {
 pub fn on_each_gpu(test: impl Fn() -> Result<()>) {
     let gpus: Vec<_> = devices().into_iter().filter(|device| !device.is_cpu()).collect();
     if gpus.is_empty() {
-        skip("there is no GPU");
+        skip_for_gpu("there is no GPU");
     }
     gpus.into_iter().for_each(|device| run_on(device, &test));
 }
@@ -38,18 +41,11 @@ pub fn on_each_gpu(test: impl Fn() -> Result<()>) {
 pub fn on_each_large_gpu(needs: &str, test: impl Fn() -> Result<()>) {
     on_each_gpu(|| match test() {
         Err(error) if error.kind() == ErrorKind::OutOfMemory => {
-            skip(&format!("it needs {needs}"));
+            skip_for_gpu(&format!("it needs {needs}"));
             Ok(())
         }
         result => result,
     });
-}
-
-/// Says that the running test cannot run. The harness would swallow `eprintln!`.
-pub fn skip(reason: &str) {
-    let thread = std::thread::current();
-    writeln!(std::io::stderr().lock(), "SKIPPED {}: {reason}", thread.name().unwrap_or("a test"))
-        .unwrap();
 }
 
 /// A shape of up to `most_axes` axes and about `most` elements, with awkward lengths.

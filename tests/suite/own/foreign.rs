@@ -4,7 +4,7 @@ use cuprum::{Array, Device, ErrorKind, Grid, Module};
 
 use crate::child::with_variables;
 use crate::refusal::assert_fails;
-use crate::support::{on_each_gpu, skip};
+use crate::support::{on_each_gpu, skip, skip_for_gpu};
 
 /// Stores `base` plus the thread's index.
 const COUNT_FROM: &str = "
@@ -49,7 +49,7 @@ fn wrong_names_and_arguments_are_refused() {
         assert_fails(result, ErrorKind::DeviceMismatch, &["`count_from`", "cpu"]);
 
         if Device::current()?.properties().cuda_version < Some((12, 4)) {
-            skip("the driver does not tell a kernel's parameters");
+            skip_for_gpu("the driver does not tell a kernel's parameters");
             return Ok(());
         }
         // SAFETY: refused before it runs.

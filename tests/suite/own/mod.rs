@@ -13,13 +13,13 @@ mod rust_cuda;
 
 use cuprum_archive::Archive;
 
-use crate::support::{devices, skip};
+use crate::support::{RUST_SRC_WAS_MISSING, devices, skip, skip_for_gpu};
 
 /// Whether there is a GPU. If not, says that the running test is skipped.
 fn has_gpu() -> bool {
     let found = devices().iter().any(|device| !device.is_cpu());
     if !found {
-        skip("there is no GPU");
+        skip_for_gpu("there is no GPU");
     }
     found
 }
@@ -28,6 +28,7 @@ fn has_gpu() -> bool {
 fn ptx_of(kernel: &str) -> Option<String> {
     let archive = Archive::parse(include_bytes!(env!("CUPRUM_KERNEL_ARCHIVE"))).unwrap();
     if let Some(reason) = archive.unavailable() {
+        assert!(RUST_SRC_WAS_MISSING, "{reason}");
         skip(reason);
         return None;
     }

@@ -9,7 +9,7 @@ mod guards;
 mod interop;
 mod memory;
 #[cfg(target_os = "linux")]
-mod mock;
+pub(crate) mod mock;
 mod streams;
 mod stress;
 

@@ -15,12 +15,15 @@ use tempfile::TempDir;
 
 use super::driver;
 use crate::child::in_child;
-use crate::support::skip;
+use crate::support::{RUST_SRC_WAS_MISSING, skip};
 
 const LIBRARY: &[u8] = include_bytes!(env!("MOCK_DRIVER"));
 
 /// Runs `test` on the mock, with these environment variables. Returns what [`in_child`] does.
-fn with_mock(settings: &[(&str, &str)], test: impl FnOnce() -> Result<()>) -> Option<String> {
+pub(crate) fn with_mock(
+    settings: &[(&str, &str)],
+    test: impl FnOnce() -> Result<()>,
+) -> Option<String> {
     // Only the parent makes it: a child that the mock ends would leave its own behind.
     let mut folder = None;
     let prepare = |command: &mut Command| {
@@ -36,13 +39,15 @@ fn with_mock(settings: &[(&str, &str)], test: impl FnOnce() -> Result<()>) -> Op
             .envs(settings.iter().copied());
     };
     in_child(&format!("{settings:?}"), prepare, || match test() {
-        Err(error) if error.to_string().contains("has no GPU code") => skip(&error.to_string()),
+        Err(error) if RUST_SRC_WAS_MISSING && error.to_string().contains("rust-src") => {
+            skip(&error.to_string());
+        }
         result => result.unwrap(),
     })
 }
 
 /// How often the driver's function has been called.
-fn calls(function: &str) -> usize {
+pub(crate) fn calls(function: &str) -> usize {
     type Function = unsafe extern "C" fn(*const c_char, &mut usize) -> u32;
     let (function, mut count) = (CString::new(function).unwrap(), 0);
     // SAFETY: the mock's signature, and terminated text.
@@ -51,7 +56,7 @@ fn calls(function: &str) -> usize {
 }
 
 /// The launches and copies that have not run yet.
-fn queued() -> usize {
+pub(crate) fn queued() -> usize {
     let mut count = 0;
     // SAFETY: the mock's signature.
     unsafe { driver::<unsafe extern "C" fn(&mut usize) -> u32>("mockQueued")(&mut count) };
