@@ -17,10 +17,12 @@ pub fn expand(options: TokenStream, item: TokenStream) -> Result<TokenStream> {
     let each = instances.iter().zip(&statics).map(|(Instance { symbol, types, body_types }, kernel)| {
         let (body, host) = (quote!(__Body<#(#body_types),*>), quote!(__Body<#(#types),*>));
         let (gpu, entry) = function.loop_entry(&format!("map_{symbol}"), body.clone(), "Map");
+        let (piece_gpu, piece) = function.piece_entry("map", symbol, &body, "Map");
         quote! {
             #gpu
+            #piece_gpu
             #[cfg(not(target_arch = "nvptx64"))]
-            static #kernel: #private::MapKernel = #private::MapKernel::new::<#body>(::core::stringify!(#name), #entry);
+            static #kernel: #private::MapKernel = #private::MapKernel::new::<#body>(::core::stringify!(#name), #entry, #piece);
             #[cfg(not(target_arch = "nvptx64"))]
             unsafe impl #private::Elementwise<<#host as __Call>::In, <#host as #private::Map>::Out> for #name {
                 fn kernel() -> &'static #private::MapKernel {

@@ -295,6 +295,31 @@ impl Function {
         (gpu, self.entry(symbol, digest, quote!(#private::Entry::LOOP_BOUNDS), thread))
     }
 
+    /// The PTX entry and the descriptor of the piece that does `role` for `body`.
+    pub fn piece_entry(
+        &self,
+        role: &str,
+        symbol: &str,
+        body: &TokenStream,
+        behaviour: &str,
+    ) -> (TokenStream, TokenStream) {
+        let (std, source, symbol) = (&self.std, self.digest, format!("__piece_{role}_{symbol}"));
+        let (role, behaviour) = (format_ident!("{role}"), format_ident!("{behaviour}"));
+        let private = quote!(#std::__private);
+        let digest = quote!(#source ^ <#body as #private::#behaviour>::TYPES);
+        let gpu = quote! {
+            #[cfg(target_arch = "nvptx64")]
+            const _: () = {
+                #[unsafe(export_name = #symbol)]
+                unsafe extern "ptx-kernel" fn entry() {
+                    #private::mark_entry!(0, 0, 0, 0, #digest);
+                    unsafe { #private::piece::#role::<#body>() }
+                }
+            };
+        };
+        (gpu, self.entry(&symbol, digest, quote!(#private::Entry::LOOP_BOUNDS), quote!(None)))
+    }
+
     /// For a function of elements: the tuple of its parameters' types, and names to bind them to.
     pub fn element_inputs(&self) -> Result<(TokenStream, Vec<Ident>)> {
         if let Some(token) = &self.item.sig.unsafety {

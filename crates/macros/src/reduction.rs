@@ -21,12 +21,17 @@ pub fn expand(options: TokenStream, item: TokenStream) -> Result<TokenStream> {
         };
         let (first_gpu, first) = pass("reduce", body.clone());
         let (combine_gpu, combine) = pass("combine", quote!(#private::Combine<#body>));
+        let (pieces_gpu, pieces): (Vec<_>, Vec<_>) = ["identity", "absorb", "merge", "finish"]
+            .into_iter()
+            .map(|role| function.piece_entry(role, symbol, &body, "Reduce"))
+            .unzip();
         quote! {
+            #(#pieces_gpu)*
             #first_gpu
             #combine_gpu
             #[cfg(not(target_arch = "nvptx64"))]
             static #kernel: #private::ReduceKernel =
-                #private::ReduceKernel::new::<#body>(::core::stringify!(#name), #first, #combine);
+                #private::ReduceKernel::new::<#body>(::core::stringify!(#name), #first, #combine, [#(#pieces),*]);
             #[cfg(not(target_arch = "nvptx64"))]
             unsafe impl #private::Reduction<<#host as __Call>::In, <#host as #private::Reduce>::Out> for #name {
                 fn kernel() -> &'static #private::ReduceKernel {

@@ -55,6 +55,8 @@ pub struct RawKernel {
 pub struct MapKernel {
     pub name: &'static str,
     pub entry: Entry,
+    /// The function alone, for fused kernels.
+    pub piece: Entry,
     pub inputs: &'static [Kind],
     pub outputs: &'static [Kind],
     pub lanes: usize,
@@ -63,11 +65,12 @@ pub struct MapKernel {
 }
 
 impl MapKernel {
-    pub const fn new<M: Map>(name: &'static str, entry: Entry) -> Self {
+    pub const fn new<M: Map>(name: &'static str, entry: Entry, piece: Entry) -> Self {
         let (inputs, outputs) = (M::In::KINDS, M::Out::KINDS);
         Self {
             name,
             entry,
+            piece,
             inputs,
             outputs,
             lanes: M::LANES,
@@ -98,6 +101,8 @@ pub struct ReduceKernel {
     pub name: &'static str,
     pub first: ReducePass,
     pub combine: ReducePass,
+    /// For fused kernels: the identity, absorbing an element, merging two totals, and finishing.
+    pub pieces: [Entry; 4],
     pub accumulator_bytes: usize,
     pub output: DType,
     pub start: unsafe fn(*mut u8, usize),
@@ -105,12 +110,18 @@ pub struct ReduceKernel {
 }
 
 impl ReduceKernel {
-    pub const fn new<R: Reduce>(name: &'static str, first: Entry, combine: Entry) -> Self {
+    pub const fn new<R: Reduce>(
+        name: &'static str,
+        first: Entry,
+        combine: Entry,
+        pieces: [Entry; 4],
+    ) -> Self {
         assert!(size_of::<R::Acc>() > 0, "a reduction's accumulator cannot be empty");
         Self {
             name,
             first: ReducePass::new::<R>(first),
             combine: ReducePass::new::<Combine<R>>(combine),
+            pieces,
             accumulator_bytes: size_of::<R::Acc>(),
             output: R::Out::DTYPE,
             start: runs::start::<R>,

@@ -32,7 +32,9 @@ pub struct SharedMemory {
 
 impl SharedMemory {
     pub(super) fn new(dynamic_bytes: u32, threads: usize, checked: bool) -> Self {
-        let arena = NonNull::from(Box::leak(SPARE.take().unwrap_or_else(Box::new_uninit)));
+        // A thread that is shutting down has no spare, and keeps none.
+        let spare = SPARE.try_with(Cell::take).ok().flatten();
+        let arena = NonNull::from(Box::leak(spare.unwrap_or_else(Box::new_uninit)));
         let checker = checked.then(|| Checker::new(threads));
         let mut memory = Self { arena, dynamic_bytes, used: 0, arrays: Vec::new(), checker };
         memory.reserve(dynamic_bytes as usize, 1);
@@ -73,7 +75,8 @@ impl SharedMemory {
 impl Drop for SharedMemory {
     fn drop(&mut self) {
         // SAFETY: leaked in `new`, and the block's threads are gone.
-        SPARE.set(Some(unsafe { Box::from_raw(self.arena.as_ptr()) }));
+        let arena = unsafe { Box::from_raw(self.arena.as_ptr()) };
+        _ = SPARE.try_with(|spare| spare.set(Some(arena)));
     }
 }
 

@@ -8,6 +8,7 @@ mod runner;
 mod sync;
 
 use std::cell::{Cell, RefCell};
+use std::mem::ManuallyDrop;
 
 pub use check::Access;
 pub use memory::{SharedMemory, access, read_shared, with_shared, write_shared};
@@ -42,7 +43,8 @@ struct Block {
 
 thread_local! {
     static POSITION: Cell<Option<Position>> = const { Cell::new(None) };
-    static BLOCK: RefCell<Option<Block>> = const { RefCell::new(None) };
+    /// Empty between launches. It has no destructor, so that a kernel can run in another's.
+    static BLOCK: ManuallyDrop<RefCell<Option<Block>>> = const { ManuallyDrop::new(RefCell::new(None)) };
 }
 
 const OUTSIDE: &str = "threads, warps and shared memory exist only inside a launched #[kernel]; for its position, an #[elementwise] function or a #[reduction] takes an `Index`";
@@ -54,5 +56,5 @@ pub fn position() -> Position {
 
 #[inline]
 fn with_block<R>(action: impl FnOnce(&mut Block) -> R) -> R {
-    BLOCK.with_borrow_mut(|block| action(block.as_mut().expect(OUTSIDE)))
+    BLOCK.with(|block| action(block.borrow_mut().as_mut().expect(OUTSIDE)))
 }

@@ -46,8 +46,11 @@ impl Fault {
             HOOK.call_once(|| {
                 let previous = panic::take_hook();
                 panic::set_hook(Box::new(move |info| match IN_KERNEL.get() {
-                    true => PANIC_PLACE
-                        .set(info.location().map(|at| format!("{}:{}", at.file(), at.line()))),
+                    true => {
+                        let place =
+                            info.location().map(|at| format!("{}:{}", at.file(), at.line()));
+                        _ = PANIC_PLACE.try_with(|cell| cell.set(place));
+                    }
                     false => previous(info),
                 }));
             });
@@ -60,7 +63,7 @@ impl Fault {
             let text = text.or(payload.downcast_ref::<&str>().copied());
             Fault {
                 message: text.unwrap_or("a panic without a message").to_owned(),
-                place: PANIC_PLACE.take(),
+                place: PANIC_PLACE.try_with(Cell::take).ok().flatten(),
                 culprit: POSITION.get().map(|at| (at.block_idx, at.thread_idx)),
             }
         })
@@ -91,7 +94,8 @@ impl BlockRunner {
             block_dim,
             grid_dim: grid,
         }));
-        BLOCK.set(Some(Block {
+        let set_block = |block| BLOCK.with(|current| drop(current.replace(block)));
+        set_block(Some(Block {
             shared: SharedMemory::new(shared_bytes, threads, self.checked),
             meetings: Meetings::new(threads),
             units: Default::default(),
@@ -104,7 +108,7 @@ impl BlockRunner {
             fiber.force_unwind();
             self.stacks.push(fiber.into_stack());
         }
-        BLOCK.set(None);
+        set_block(None);
         POSITION.set(None);
         result.and_then(|outcome| outcome)
     }

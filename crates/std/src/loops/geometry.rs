@@ -39,6 +39,11 @@ impl Divisor {
         }
     }
 
+    /// The value, the multiplier and the shift, as a fused kernel's parameter holds them.
+    pub fn words(self) -> [u64; 3] {
+        [self.value, self.multiplier, self.shift]
+    }
+
     /// The quotient and remainder of a `number` below 2⁶³.
     #[inline(always)]
     pub fn divide(&self, number: u64) -> (u64, u64) {

@@ -9,6 +9,8 @@ mod geometry;
 mod map;
 mod operand;
 mod packet;
+#[cfg(target_arch = "nvptx64")]
+pub mod piece;
 mod reduce;
 #[cfg(not(target_arch = "nvptx64"))]
 pub(crate) mod runs;
@@ -18,3 +20,6 @@ pub use geometry::{Divisor, MAX_AXES, MAX_OPERANDS, Mode, Operand, Params, THREA
 pub use map::{Map, MapShape, map_thread};
 pub use operand::{Cursor, Index, Input, Inputs, Kind, Outputs};
 pub use reduce::{Combine, Reduce, ReduceShape, reduce_thread};
+
+/// A piece takes its accumulator as the argument after the last possible input.
+pub const TOTAL_ARGUMENT: usize = 8;

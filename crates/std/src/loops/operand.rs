@@ -2,6 +2,8 @@
 
 use super::geometry::Mode;
 use super::packet::{MAX_LANES, Packet};
+#[cfg(target_arch = "nvptx64")]
+use super::piece;
 use crate::number::{DType, Element};
 
 /// Where an element stands. An `#[elementwise]` or `#[reduction]` function may take one; the call
@@ -28,7 +30,7 @@ impl Index {
 }
 
 /// What a parameter is, for the planner.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Kind {
     /// An element of an array, or a scalar.
     Element(DType),
@@ -120,6 +122,23 @@ pub trait Input: Copy {
     ///
     /// The cursor must describe more than `i` values; elements must be contiguous.
     unsafe fn at(run: Cursor, i: usize) -> Self;
+
+    /// # Safety
+    ///
+    /// A piece's argument `N` must be of this type. An index or a slice comes as the `address` and
+    /// the `extra` of its cursor.
+    #[cfg(target_arch = "nvptx64")]
+    #[inline(always)]
+    unsafe fn take<const N: usize>() -> Self {
+        // SAFETY: the caller's promise.
+        unsafe {
+            if const { Self::KIND.bytes() > 0 } {
+                return piece::take::<Self, N>();
+            }
+            let [address, extra] = piece::take::<[u64; 2], N>();
+            Self::at(Cursor { address, extra, ..Cursor::default() }, 0)
+        }
+    }
 }
 
 impl<T: Element> Input for T {
@@ -195,6 +214,8 @@ pub trait Inputs: Copy {
     unsafe fn load(cursor: impl Fn(usize) -> Cursor, lanes: usize, valid: usize) -> Self::Packets;
     unsafe fn lane(packets: &Self::Packets, lane: usize) -> Self;
     unsafe fn at(runs: &[Cursor], i: usize) -> Self;
+    #[cfg(target_arch = "nvptx64")]
+    unsafe fn take() -> Self;
 }
 
 /// An element, or a tuple of them.
@@ -222,6 +243,10 @@ pub trait Outputs: Copy {
     ///
     /// Each cursor must describe more than `i` contiguous, writable elements of its output's type.
     unsafe fn put(self, runs: &[Cursor], i: usize);
+
+    /// Makes these a piece's results.
+    #[cfg(target_arch = "nvptx64")]
+    fn leave(self);
 }
 
 macro_rules! inputs {
@@ -247,6 +272,13 @@ macro_rules! inputs {
             unsafe fn at(runs: &[Cursor], i: usize) -> Self {
                 // SAFETY: the caller's promise.
                 unsafe { ($($type::at(runs[$n], i),)*) }
+            }
+
+            #[cfg(target_arch = "nvptx64")]
+            #[inline(always)]
+            unsafe fn take() -> Self {
+                // SAFETY: the caller's promise.
+                unsafe { ($($type::take::<$n>(),)*) }
             }
         }
     };
@@ -284,6 +316,13 @@ macro_rules! outputs {
                 let $pattern = self;
                 // SAFETY: the caller's promise.
                 unsafe { $(*(runs[$n].address as *mut $type).add(i) = $value;)* }
+            }
+
+            #[cfg(target_arch = "nvptx64")]
+            #[inline(always)]
+            fn leave(self) {
+                let $pattern = self;
+                $(piece::leave::<_, $n>($value);)*
             }
         }
     };
