@@ -46,7 +46,7 @@ impl<T> HostGuard<'_, T> {
                 array.device()
             )
         };
-        let address = array.storage.host.ok_or_else(unreachable)? + array.byte_offset();
+        let address = array.storage.host().ok_or_else(unreachable)? + array.byte_offset();
         array.ensure_contiguous(operation)?;
         Ok(Self {
             address,

@@ -61,7 +61,7 @@ impl<T: Element> Array<T> {
     /// The host reads and writes it through [`host`](Self::host) and [`host_mut`](Self::host_mut).
     /// Every access by a kernel crosses the bus, so this pays for data that is used once.
     pub fn mapped(shape: impl AsRef<[usize]>) -> Result<Self> {
-        Untyped::new(Device::current()?, Memory::Locked, T::DTYPE, shape.as_ref())
+        Untyped::new(Device::current()?, Memory::Pinned, T::DTYPE, shape.as_ref())
             .map(Self::from_raw)
     }
 
@@ -69,7 +69,7 @@ impl<T: Element> Array<T> {
     /// [`to`](Self::to) then move them to and from a GPU at full speed, without waiting. With no
     /// GPU it is an ordinary array.
     pub fn pinned(shape: impl AsRef<[usize]>) -> Result<Self> {
-        Untyped::new(Device::cpu(), Memory::Locked, T::DTYPE, shape.as_ref()).map(Self::from_raw)
+        Untyped::new(Device::cpu(), Memory::Pinned, T::DTYPE, shape.as_ref()).map(Self::from_raw)
     }
 
     /// The length of each axis.

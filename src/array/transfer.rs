@@ -1,11 +1,11 @@
 //! Moving the bytes of contiguous arrays between the host and the devices.
 
 use super::Untyped;
-use crate::Result;
 use crate::backend::cpu::workers;
 use crate::backend::cuda::Command;
 use crate::runtime::work::{self, Work};
 use crate::runtime::{Memory, capture, order};
+use crate::{ErrorKind, Result};
 
 /// An upload up to this size goes through a pinned block and is queued, so that it does not wait
 /// for the GPU.
@@ -20,7 +20,7 @@ fn bytes_of(array: &Untyped) -> usize {
 }
 
 fn host_address(array: &Untyped) -> Option<u64> {
-    Some(array.storage.host? + array.byte_offset())
+    Some(array.storage.host()? + array.byte_offset())
 }
 
 /// # Safety
@@ -70,10 +70,15 @@ unsafe fn load(to: u64, from: &Untyped) -> Result<()> {
 /// `from` must hold the array's number of valid elements.
 pub unsafe fn write(to: &Untyped, from: *const u8) -> Result<()> {
     capture::forbid("copy from host memory into an existing array")?;
-    if to.storage.host.is_none() && (1..=QUEUED_UPLOAD).contains(&bytes_of(to)) {
-        let pinned = Untyped::new(to.device(), Memory::Locked, to.dtype, to.shape())?;
-        // SAFETY: the caller's promise.
-        return unsafe { write(&pinned, from) }.and_then(|()| copy(to, &pinned));
+    if !to.storage.on_host && (1..=QUEUED_UPLOAD).contains(&bytes_of(to)) {
+        match Untyped::new(to.device(), Memory::Pinned, to.dtype, to.shape()) {
+            Err(cause) if cause.kind() == ErrorKind::OutOfMemory => {}
+            pinned => {
+                let pinned = pinned?;
+                // SAFETY: the caller's promise.
+                return unsafe { write(&pinned, from) }.and_then(|()| copy(to, &pinned));
+            }
+        }
     }
     // SAFETY: the array is held, so only a guard could make `from` alias it, and that is an error.
     order::on_host(&[to.overwrite()], || unsafe { store(to, from as u64) })
@@ -98,13 +103,13 @@ pub fn copy(to: &Untyped, from: &Untyped) -> Result<()> {
     let (to_host, from_host) = (host_address(to), host_address(from));
     let downloads = to.device().is_cpu() || (to_host.is_some() && from_host.is_none());
     let device = if downloads { from.device() } else { to.device() };
-    // The driver would do this one before it returned, with every other launch held up.
+    // The driver would do this one before it returned, and could hold other launches up.
     let within_host = to_host.and(from_host).is_some() && !capture::is_active();
     if bytes == 0 {
         return Ok(());
     }
     if let (Some(card), Some(target), Some(source)) =
-        (device.card(), to.storage.dma, from.storage.dma)
+        (device.card(), to.storage.dma(), from.storage.dma())
         && !within_host
     {
         let between_cards = from.device() != device && to_host.or(from_host).is_none();

@@ -44,6 +44,12 @@ impl Untyped {
         Self::new(device, Memory::Own, dtype, shape)
     }
 
+    /// The result of a map or a reduction, which gets memory only if it is ever stored.
+    pub(crate) fn unbound(device: Device, dtype: DType, shape: &[usize]) -> Result<Self> {
+        let layout = Layout::contiguous(shape)?;
+        Ok(Self { storage: Storage::unbound(device, layout.len() * dtype.size()), layout, dtype })
+    }
+
     /// A view; `layout` must have been made from this array's.
     pub(crate) fn view(&self, layout: Layout) -> Self {
         Self { storage: self.storage.clone(), layout, dtype: self.dtype }
@@ -69,7 +75,7 @@ impl Untyped {
 
     /// The first element's address, for the device's kernels.
     pub(crate) fn address(&self) -> u64 {
-        self.storage.address + self.byte_offset()
+        self.storage.address() + self.byte_offset()
     }
 
     fn access(&self, how: Use) -> Access<'_> {

@@ -35,6 +35,16 @@ impl Params {
         self.append(value);
     }
 
+    /// One parameter of these words.
+    pub fn of_words(words: &[u64]) -> Self {
+        let mut params = Self::with_capacity(size_of_val(words));
+        params.spans.push((0, size_of_val(words) as u32));
+        params.chunks.resize_with(words.len().div_ceil(2), Chunk::uninit);
+        // SAFETY: just made room for them.
+        unsafe { params.chunks.as_mut_ptr().cast::<u64>().copy_from(words.as_ptr(), words.len()) };
+        params
+    }
+
     /// Adds a field to the last parameter, which must end where the field may start.
     pub fn append<T: Copy>(&mut self, value: &T) {
         let (start, size) = self.spans.last_mut().expect("a parameter to append to");

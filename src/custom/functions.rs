@@ -126,7 +126,7 @@ where
         .iter()
         .filter_map(|kind| if let Kind::Element(dtype) = kind { Some(*dtype) } else { None });
     let outputs: SmallVec<[Untyped; 1]> =
-        dtypes.map(|dtype| Untyped::empty(device, dtype, &shape)).collect::<Result<_>>()?;
+        dtypes.map(|dtype| Untyped::unbound(device, dtype, &shape)).collect::<Result<_>>()?;
     crate::engine::map::run(kernel, &outputs.iter().collect::<SmallVec<[_; 4]>>(), &inputs)?;
     Ok(R::wrap(sealed::Typing(outputs.into_iter())))
 }

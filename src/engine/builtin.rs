@@ -70,10 +70,16 @@ fn with_output<R>(result: Kind, output: &Untyped, run: impl FnOnce(&Untyped) -> 
     if result == Kind::Element(output.dtype) { run(output) } else { run(&output.as_bits()) }
 }
 
+/// The kernel that copies elements of this type.
+pub(super) fn copier(dtype: DType) -> &'static MapKernel {
+    let instances = cuprum_kernels::convert::assign::INSTANCES;
+    choose(instances, |k| (k.inputs, k.outputs[0]), &[Input::Scalar(dtype, 0)], dtype)
+}
+
 /// Applies an elementwise function, into a new array.
 pub(crate) fn apply(instances: Maps, dtype: DType, inputs: &[Input<'_>]) -> Result<Untyped> {
     let (device, shape) = map::result_place(instances[0], inputs)?;
-    let output = Untyped::empty(device, dtype, &shape)?;
+    let output = Untyped::unbound(device, dtype, &shape)?;
     apply_into(instances, &output, inputs).map(|()| output)
 }
 

@@ -1,11 +1,17 @@
 //! What can stand on either side of an operation, and how loops see it.
 
-use cuda_std::__private::Kind;
+use std::sync::Arc;
 
+use cuda_std::__private::Kind;
+use smallvec::SmallVec;
+
+use super::pending::submit;
+use super::record::{Function, Record};
 use crate::array::{Layout, Shape, Untyped, broadcast_shapes};
 use crate::backend::plan::{Axes, Axis, Port, Ports};
-use crate::error::error;
-use crate::{Array, DType, Element, Result};
+use crate::error::{ensure, error};
+use crate::runtime::Storage;
+use crate::{Array, DType, Device, Element, Result};
 
 /// An array, or a scalar that stands for an array of any shape: `&Array<T>`, `Array<T>` or `T`.
 pub trait Operand: Sealed {
@@ -98,56 +104,81 @@ pub(crate) fn common_shape(operation: &str, kinds: &[Kind], inputs: &[Input<'_>]
     Ok(shape)
 }
 
-/// The operands of a loop over one shape, before it is planned. Axes are innermost first.
+/// The operands of a loop over one shape, on their way to becoming a [`Record`].
 pub(crate) struct Loop<'a> {
     operation: &'a str,
     shape: &'a [usize],
-    pub ports: Ports,
-    pub axes: Axes,
+    ports: Ports,
+    /// Innermost first.
+    axes: Axes,
+    /// By each port's slot.
+    storages: SmallVec<[&'a Arc<Storage>; 4]>,
 }
 
 impl<'a> Loop<'a> {
-    pub fn new(operation: &'a str, shape: &'a [usize]) -> Self {
+    #[inline]
+    pub fn new(operation: &'a str, shape: &'a [usize], ports: usize) -> Self {
         let mut axes = Axes::new();
-        shape.iter().rev().for_each(|&len| axes.push(Axis { len: len as u64, ..Axis::UNIT }));
-        Self { operation, shape, ports: Ports::new(), axes }
+        shape.iter().rev().for_each(|&len| axes.push(Axis::still(len as u64, ports)));
+        Self { operation, shape, ports: Ports::new(), axes, storages: SmallVec::new() }
+    }
+
+    #[inline]
+    fn add_port(&mut self, kind: Kind, array: &'a Untyped, extra: u64) {
+        let slot = self.storages.len() as u16;
+        self.storages.push(&array.storage);
+        self.ports.push(Port { kind, scalar: false, slot, address: array.byte_offset(), extra });
     }
 
     /// Adds an array, seen through `layout`, which is broadcast to the loop's shape.
-    pub fn add_array(&mut self, array: &Untyped, layout: &Layout) -> Result<()> {
-        let (Self { operation, shape, .. }, i) = (&*self, self.ports.len());
-        let refuse = |_| {
-            let input = layout.shape();
-            error!(
-                Shape,
-                "`{operation}` cannot broadcast an input of shape {input:?} to its output's {shape:?}"
-            )
-        };
-        let layout = layout.broadcast_to(shape).map_err(refuse)?;
-        for (axis, &stride) in self.axes.iter_mut().zip(layout.strides().iter().rev()) {
-            axis.strides[i] = stride as i64 * array.dtype.size() as i64;
+    #[inline]
+    pub fn add_array(&mut self, array: &'a Untyped, layout: &Layout) -> Result<()> {
+        let (i, mut fits) = (self.ports.len(), layout.shape().len() <= self.shape.len());
+        for (axis, (len, stride)) in self.axes.iter_mut().zip(layout.axes().rev()) {
+            fits &= len == 1 || len as u64 == axis.len;
+            axis.strides[i] = if len == 1 { 0 } else { stride as i64 * array.dtype.size() as i64 };
         }
-        self.ports.push(Port {
-            kind: Kind::Element(array.dtype),
-            scalar: false,
-            address: array.address(),
-            extra: 0,
-        });
+        ensure!(
+            fits,
+            Shape,
+            "`{}` cannot broadcast an input of shape {:?} to its output's {:?}",
+            self.operation,
+            layout.shape(),
+            self.shape
+        );
+        self.add_port(Kind::Element(array.dtype), array, 0);
         Ok(())
     }
 
+    /// Hands the operation to the engine. `is_reduced` picks axes by their numbers in the shape.
+    #[inline]
+    pub fn submit(
+        self,
+        device: Device,
+        function: Function,
+        is_reduced: impl Fn(usize) -> bool,
+    ) -> Result<()> {
+        let Self { shape, ports, mut axes, storages, .. } = self;
+        let long = (0..shape.len()).filter(|&axis| shape[axis] != 1);
+        let reduced = long.fold(0, |bits, axis| bits << 1 | u16::from(is_reduced(axis)));
+        axes.retain(|axis| axis.len != 1);
+        submit(device, Record { function, ports, axes, reduced }, &storages)
+    }
+
     /// Adds a function's parameter. An index counts over the axes that `counted` picks.
+    #[inline]
     pub fn add_input(
         &mut self,
         kind: Kind,
-        input: Option<Input<'_>>,
+        input: Option<Input<'a>>,
         counted: impl Fn(usize) -> bool,
     ) -> Result<()> {
         let (operation, i) = (self.operation, self.ports.len());
-        let (scalar, address, extra) = match (kind, input) {
+        let (scalar, extra) = match (kind, input) {
             (Kind::Slice(_), Some(Input::Array(array))) => {
                 array.ensure_contiguous(operation)?;
-                (false, array.address(), array.layout.len() as u64)
+                self.add_port(kind, array, array.layout.len() as u64);
+                return Ok(());
             }
             (Kind::Slice(dtype), _) => {
                 return Err(error!(
@@ -156,7 +187,7 @@ impl<'a> Loop<'a> {
                 ));
             }
             (_, Some(Input::Array(array))) => return self.add_array(array, &array.layout),
-            (_, Some(Input::Scalar(_, bits))) => (true, 0, bits),
+            (_, Some(Input::Scalar(_, bits))) => (true, bits),
             (_, None) => {
                 let mut count = 1;
                 for (_, axis) in self
@@ -170,10 +201,10 @@ impl<'a> Loop<'a> {
                     axis.strides[i] = count as i64;
                     count *= axis.len;
                 }
-                (false, 0, count)
+                (false, count)
             }
         };
-        self.ports.push(Port { kind, scalar, address, extra });
+        self.ports.push(Port { kind, scalar, slot: 0, address: 0, extra });
         Ok(())
     }
 }

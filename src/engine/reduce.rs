@@ -1,17 +1,12 @@
-//! Applying a reduction kernel: check the axes, plan the passes, submit each.
-
-use std::sync::Arc;
+//! Applying a reduction kernel: check the axes, and resolve overlap.
 
 use cuda_std::__private::ReduceKernel;
-use smallvec::SmallVec;
 
 use super::operand::{Input, Loop, bind, common_shape};
+use super::record::Function;
 use crate::array::{Layout, Untyped};
-use crate::backend::cpu;
-use crate::backend::plan::{self, ReducePlan};
-use crate::runtime::work::{self, Work};
-use crate::runtime::{Access, Memory, Storage, Use, kernels};
-use crate::{Axes, Device, Result};
+use crate::backend::plan::Static;
+use crate::{Axes, Result};
 
 /// Applies `kernel`, into a new array.
 pub(crate) fn run(
@@ -23,7 +18,7 @@ pub(crate) fn run(
         Untyped::common_device(kernel.name, inputs.iter().filter_map(|input| input.array()))?;
     let shape =
         axes.result_shape(kernel.name, &common_shape(kernel.name, kernel.first.inputs, inputs)?)?;
-    let output = Untyped::empty(device, kernel.output, &shape)?;
+    let output = Untyped::unbound(device, kernel.output, &shape)?;
     run_into(kernel, &output, inputs, axes)?;
     Ok(output)
 }
@@ -54,7 +49,7 @@ pub(crate) fn run_into(
     let spread = (0..shape.len()).map(|axis| {
         if axes.contains(axis) { None } else { kept.next() }.map_or((1, 0), |(_, kept)| kept)
     });
-    let mut operands = Loop::new(name, &shape);
+    let mut operands = Loop::new(name, &shape, kinds.len() + 1);
     bind(kinds, inputs).try_for_each(|(kind, input)| {
         operands.add_input(kind, input, |axis| axes.contains(axis))
     })?;
@@ -62,42 +57,5 @@ pub(crate) fn run_into(
     if output.layout.len() == 0 {
         return Ok(());
     }
-    let pick = |reduced: bool| -> plan::Axes {
-        let numbered = operands.axes.iter().zip((0..shape.len()).rev());
-        numbered
-            .filter(|&(_, number)| axes.contains(number) == reduced)
-            .map(|(axis, _)| *axis)
-            .collect()
-    };
-    let plan = ReducePlan::new(kernel, operands.ports.clone(), pick(false), pick(true));
-    submit_passes(device, plan, &arrays.map(Untyped::read).collect::<Vec<_>>(), output)
-}
-
-fn submit_passes(
-    device: Device,
-    mut plan: ReducePlan,
-    reads: &[Access<'_>],
-    output: &Untyped,
-) -> Result<()> {
-    let partials: Option<Arc<Storage>> = match plan.chunk_stride() * plan.chunks {
-        0 => None,
-        bytes => Some(Storage::new(device, Memory::Own, bytes as usize)?),
-    };
-    let next = partials.as_ref().map(|partials| (plan.divert(partials.address), partials));
-    let written = partials
-        .as_ref()
-        .map_or_else(|| output.overwrite(), |partials| partials.whole(Use::Overwrite));
-    let accesses: SmallVec<[Access<'_>; 4]> = reads.iter().cloned().chain([written]).collect();
-    let work = if device.is_cpu() {
-        // SAFETY: work runs only through `submit`, which holds the memory.
-        Work::cpu(plan.pass.entry.name, move || unsafe { cpu::reduce(&plan) })
-    } else {
-        let (dimensions, params) = plan.launch();
-        kernels::launch(device, &plan.pass.entry, dimensions, params)?
-    };
-    // SAFETY: a pass reads its inputs and writes all its results, and nothing else.
-    unsafe { work::submit(device, &accesses, work) }?;
-    next.map_or(Ok(()), |(plan, partials)| {
-        submit_passes(device, plan, &[partials.whole(Use::Read)], output)
-    })
+    operands.submit(device, Function::Reduce(Static(kernel)), |axis| axes.contains(axis))
 }

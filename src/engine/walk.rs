@@ -5,6 +5,7 @@ use cuprum_kernels::walk::{Addresses, BATCH, THREADS, Walk, advanced};
 use smallvec::SmallVec;
 
 use crate::array::{MAX_AXES, Untyped};
+use crate::backend::plan;
 use crate::{Device, Grid};
 
 /// The instance of a generic `#[kernel]` for a [`DType`](crate::DType) among the listed types.
@@ -51,28 +52,11 @@ impl Track {
     }
 }
 
+/// An axis in the types of a [`Walk`].
 #[derive(Clone, Copy)]
 struct Axis {
     len: usize,
     strides: Addresses,
-}
-
-/// Innermost first, and as few as the strides allow, but at least one.
-fn merged_axes(shape: &[usize], tracks: &[Track; 3]) -> SmallVec<[Axis; MAX_AXES]> {
-    let mut axes = SmallVec::<[Axis; MAX_AXES]>::new();
-    for (axis, &len) in shape.iter().enumerate().rev().filter(|&(_, &len)| len != 1) {
-        let strides = tracks.each_ref().map(|track| track.strides[axis] as u64);
-        match axes.last_mut() {
-            Some(inner) if advanced([0; 3], inner.strides, inner.len as u64) == strides => {
-                inner.len *= len;
-            }
-            _ => axes.push(Axis { len, strides }),
-        }
-    }
-    if axes.is_empty() {
-        axes.push(Axis { len: 1, strides: [0; 3] });
-    }
-    axes
 }
 
 /// A walk over `shape`, which must not be empty, and its grid.
@@ -84,7 +68,17 @@ pub(crate) fn plan(device: Device, shape: &[usize], tracks: &[Track; 3]) -> (Wal
 /// Gives each thread a run of neighbours, as a CPU's cache likes, or else elements far apart, so
 /// that neighbouring threads touch neighbouring elements.
 fn divide(shape: &[usize], tracks: &[Track; 3], in_runs: bool) -> Walk {
-    let mut axes = merged_axes(shape, tracks);
+    let axis = |(number, &len): (usize, &usize)| plan::Axis {
+        len: len as u64,
+        strides: tracks.iter().map(|track| track.strides[number] as i64).collect(),
+    };
+    let mut axes = shape.iter().enumerate().rev().map(axis).collect();
+    plan::merge(&mut axes, tracks.len());
+    let narrow = |axis: &plan::Axis| Axis {
+        len: axis.len as usize,
+        strides: std::array::from_fn(|track| axis.strides[track] as u64),
+    };
+    let mut axes: SmallVec<[_; MAX_AXES]> = axes.iter().map(narrow).collect();
     let shared_axis = match in_runs {
         true => axes.iter().position(|axis| axis.len >= BATCH),
         // Long enough that few elements are left over from whole batches.

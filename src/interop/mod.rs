@@ -9,7 +9,7 @@ use std::ffi::c_void;
 use crate::array::{Layout, Untyped};
 use crate::backend::cuda::Queue;
 use crate::error::{ensure, error};
-use crate::runtime::{Access, Storage, capture, order, restoring};
+use crate::runtime::{Access, Storage, backlog, capture, order, restoring, work};
 use crate::{Array, Device, Element, Graph, Result, Stream};
 
 const STREAM_PER_THREAD: usize = 2;
@@ -41,7 +41,12 @@ fn needs_gpu(device: Device) -> crate::Error {
 }
 
 /// The address of the array's first element, as its device sees it. Use it inside [`with_stream`].
+///
+/// From then on, operations on this array's memory start at once, and so are not fused outside a
+/// capture.
 pub fn as_ptr<T: Element>(array: &Array<T>) -> *mut T {
+    array.raw.storage.expose();
+    backlog::settle(&[array.raw.update()]);
     array.raw.address() as _
 }
 
@@ -62,7 +67,7 @@ pub unsafe fn with_stream<R>(
     let accesses: Vec<_> = arrays.iter().map(|lent| lent.0.clone()).collect();
     for Access { storage, .. } in &accesses {
         let reachable =
-            storage.device == stream.device() || storage.host.and(storage.dma).is_some();
+            storage.device == stream.device() || (storage.on_host && storage.dma().is_some());
         ensure!(
             reachable,
             DeviceMismatch,
@@ -71,13 +76,14 @@ pub unsafe fn with_stream<R>(
             stream.device()
         );
     }
+    work::prepare(&stream, &accesses)?;
     order::enqueue(timeline, &accesses, |_| Ok(()))?;
     // Only now: ordering can drop another card's last stream, which selects that card's context.
     timeline.queue.gpu.bind()?;
     // What `enqueue` queued before a panic still runs.
     let mut recorded = Ok(());
     let result = restoring(
-        || enqueue(timeline.queue.raw().cast()),
+        || backlog::eagerly(|| enqueue(timeline.queue.raw().cast())),
         || recorded = order::enqueue(timeline, &accesses, |_| Ok(())),
     );
     recorded.map(|()| result)

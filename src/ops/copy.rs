@@ -3,13 +3,13 @@
 use cuprum_kernels::convert;
 
 use super::elementwise::forms::call;
-use crate::array::{Untyped, transfer};
+use crate::array::{Layout, Untyped, transfer};
 use crate::backend::cpu::memory::vec_with_capacity;
 use crate::engine::builtin::apply_into;
 use crate::engine::operand::{Input, Operand};
 use crate::error::ensure;
 use crate::runtime::capture;
-use crate::{Array, DType, Device, Element, Result};
+use crate::{Array, DType, Device, Element, ErrorKind, Result};
 
 impl Untyped {
     /// Copies `from`, of the same type and device, into every element.
@@ -23,7 +23,7 @@ impl Untyped {
     }
 
     pub(crate) fn copy(&self) -> Result<Self> {
-        let copy = Self::empty(self.device(), self.dtype, self.shape())?;
+        let copy = Self::unbound(self.device(), self.dtype, self.shape())?;
         copy.assign(Input::Array(self))?;
         Ok(copy)
     }
@@ -31,6 +31,22 @@ impl Untyped {
     /// This array if it is contiguous, and otherwise a copy.
     pub(crate) fn contiguous(&self) -> Result<Self> {
         if self.layout.is_contiguous() { Ok(self.clone()) } else { self.copy() }
+    }
+
+    /// The elements side by side, for the host to read. If the card has no room for that, the CPU
+    /// gathers them, so that results can always be rescued.
+    pub(crate) fn packed_for_host(&self) -> Result<Self> {
+        match self.contiguous() {
+            Err(cause) if cause.kind() == ErrorKind::OutOfMemory && !self.device().is_cpu() => {
+                let span = self.layout.span();
+                let all = self.view(Layout::from_axes(span.start, [(span.len(), 1)])?);
+                let near = Self::empty(Device::cpu(), self.dtype, all.shape())?;
+                transfer::copy(&near, &all)?;
+                near.view(Layout::from_axes(self.layout.offset - span.start, self.layout.axes())?)
+                    .copy()
+            }
+            packed => packed,
+        }
     }
 
     pub(crate) fn reshape(&self, shape: &[usize]) -> Result<Self> {
@@ -63,12 +79,14 @@ impl Untyped {
             from.shape(),
             self.shape()
         );
-        let between_memories = self.storage.host.is_some() != from.storage.host.is_some();
+        let between_memories = self.storage.on_host != from.storage.on_host;
         let both_contiguous = self.layout.is_contiguous() && from.layout.is_contiguous();
         if self.device() == from.device() && !(between_memories && both_contiguous) {
             return self.assign(Input::Array(from));
         }
-        self.write_through("copy_from", |packed| transfer::copy(packed, &from.contiguous()?))
+        let source =
+            || if self.device().is_cpu() { from.packed_for_host() } else { from.contiguous() };
+        self.write_through("copy_from", |packed| transfer::copy(packed, &source()?))
     }
 
     /// A new array with the elements at `from`. During a capture they become a constant, which
@@ -132,7 +150,7 @@ impl<T: Element> Array<T> {
             values.len()
         );
         // SAFETY: the slice has room.
-        unsafe { transfer::read(values.as_mut_ptr().cast(), &self.raw.contiguous()?) }
+        unsafe { transfer::read(values.as_mut_ptr().cast(), &self.raw.packed_for_host()?) }
     }
 
     /// Waits for the elements, and returns them in row-major order, whatever the strides.
@@ -140,7 +158,7 @@ impl<T: Element> Array<T> {
         let mut values = vec_with_capacity::<T>(self.len())?;
         // SAFETY: there is room, and success means that every element was written.
         unsafe {
-            transfer::read(values.as_mut_ptr().cast(), &self.raw.contiguous()?)?;
+            transfer::read(values.as_mut_ptr().cast(), &self.raw.packed_for_host()?)?;
             values.set_len(self.len());
         }
         Ok(values)

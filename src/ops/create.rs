@@ -3,13 +3,18 @@
 use cuprum_kernels::{create, random};
 
 use super::elementwise::forms::call;
-use crate::array::Layout;
-use crate::{Array, Element, Float, Number, Result};
+use crate::array::{Layout, Untyped};
+use crate::{Array, Device, Element, Float, Number, Result};
 
 impl<T: Element> Array<T> {
+    /// An array on the current device that one elementwise function is about to fill.
+    fn unwritten(shape: impl AsRef<[usize]>) -> Result<Self> {
+        Untyped::unbound(Device::current()?, T::DTYPE, shape.as_ref()).map(Self::from_raw)
+    }
+
     /// An array on the current device with `value` in every element.
     pub fn full(shape: impl AsRef<[usize]>, value: T) -> Result<Self> {
-        let mut array = Self::empty(shape)?;
+        let mut array = Self::unwritten(shape)?;
         array.assign(value)?;
         Ok(array)
     }
@@ -36,7 +41,7 @@ impl<T: Element> Array<T> {
 impl<T: Number> Array<T> {
     /// 0, 1, … `n - 1` on the current device, each converted as `as` does.
     pub fn arange(n: usize) -> Result<Self> {
-        let array = Self::empty([n])?;
+        let array = Self::unwritten([n])?;
         call!(create::arange, [] => array).map(|()| array)
     }
 }
@@ -47,7 +52,7 @@ impl<T: Float> Array<T> {
     pub fn linspace(start: T, end: T, n: usize) -> Result<Self> {
         let (start, end) = (start.cast::<f64>(), end.cast::<f64>());
         let (step, last) = if n > 1 { ((end - start) / (n - 1) as f64, end) } else { (0.0, start) };
-        let array = Self::empty([n])?;
+        let array = Self::unwritten([n])?;
         call!(create::linspace, [start, step, last] => array).map(|()| array)
     }
 
@@ -56,14 +61,14 @@ impl<T: Float> Array<T> {
     /// An element depends only on `seed` and its row-major position, so every device gives the same
     /// bits. The generator is Philox4x32-10, which is not for cryptography.
     pub fn random(shape: impl AsRef<[usize]>, seed: u64) -> Result<Self> {
-        let array = Self::empty(shape)?;
+        let array = Self::unwritten(shape)?;
         call!(random::random, [seed] => array).map(|()| array)
     }
 
     /// Normal random numbers with mean 0 and variance 1, as repeatable as those of
     /// [`random`](Self::random) and independent of them.
     pub fn random_normal(shape: impl AsRef<[usize]>, seed: u64) -> Result<Self> {
-        let array = Self::empty(shape)?;
+        let array = Self::unwritten(shape)?;
         call!(random::random_normal, [seed] => array).map(|()| array)
     }
 }

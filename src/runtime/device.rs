@@ -5,6 +5,7 @@ use std::io::Write;
 use std::str::FromStr;
 use std::sync::{LazyLock, OnceLock};
 
+use super::backlog::Backlogs;
 use super::kernels::Functions;
 use super::pool::Pool;
 use super::{Stream, capture, current};
@@ -21,8 +22,9 @@ pub struct Device(Option<&'static Card>);
 pub struct Card {
     pub gpu: &'static Gpu,
     pub device_pool: Pool,
-    pub host_pool: Pool,
+    pub pinned_pool: Pool,
     pub functions: Functions,
+    pub backlogs: Backlogs,
     default_stream: OnceLock<Stream>,
 }
 
@@ -43,8 +45,9 @@ fn cards() -> Result<&'static [Card]> {
         let card = |gpu| Card {
             gpu,
             device_pool: Pool::new(gpu, Space::Device),
-            host_pool: Pool::new(gpu, Space::Host),
+            pinned_pool: Pool::new(gpu, Space::Host),
             functions: Functions::default(),
+            backlogs: Backlogs::default(),
             default_stream: OnceLock::new(),
         };
         Ok(cuda::gpus()?.iter().map(card).collect())
@@ -139,12 +142,33 @@ impl Device {
     /// Waits for the work of every stream.
     pub fn synchronize(&self) -> Result<()> {
         capture::forbid("wait for a device")?;
+        self.flush()?;
         self.0.map_or(Ok(()), |card| card.gpu.synchronize())
+    }
+
+    /// Starts the deferred work of every stream.
+    pub(super) fn flush(&self) -> Result<()> {
+        self.0.map_or(Ok(()), |card| card.backlogs.flush())
     }
 
     /// Gives the memory that the pools keep for reuse back to the driver. This waits for the GPU.
     pub fn trim_memory(&self) -> Result<()> {
-        self.0.map_or(Ok(()), |card| card.device_pool.trim().and_then(|()| card.host_pool.trim()))
+        self.flush()?;
+        self.0.map_or(Ok(()), |card| card.device_pool.trim().and_then(|()| card.pinned_pool.trim()))
+    }
+
+    /// Caps a GPU's pool at this many bytes, in use and cached together; `None` lifts the cap. An
+    /// allocation that would pass it fails with [`OutOfMemory`](ErrorKind::OutOfMemory). Arrays
+    /// that exist stay. The CPU has no pool, so there this does nothing.
+    pub fn set_memory_limit(&self, bytes: Option<usize>) -> Result<()> {
+        self.flush()?;
+        self.0.map_or(Ok(()), |card| card.device_pool.set_limit(bytes))
+    }
+
+    /// Like [`set_memory_limit`](Self::set_memory_limit), for the host memory of mapped and pinned
+    /// arrays that is locked for this GPU.
+    pub fn set_pinned_memory_limit(&self, bytes: Option<usize>) -> Result<()> {
+        self.0.map_or(Ok(()), |card| card.pinned_pool.set_limit(bytes))
     }
 
     pub(crate) fn card(&self) -> Option<&'static Card> {

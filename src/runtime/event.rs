@@ -57,7 +57,8 @@ impl Event {
     /// The end of what the current stream has been given so far.
     pub fn record() -> Result<Self> {
         let stream = Stream::current()?;
-        let point = match (capture::point(&stream), stream.timeline()) {
+        stream.flush()?;
+        let point = match (capture::point(&stream)?, stream.timeline()) {
             (Some(point), _) => Point::Captured(point),
             (None, None) => Point::Cpu(Instant::now()),
             (None, Some(timeline)) => {
@@ -76,6 +77,7 @@ impl Event {
             (Point::Gpu(mark), Some(timeline))
                 if stream.device() == self.device && !capture::is_active() =>
             {
+                stream.flush()?;
                 (mark.tick, mark.timeline) = (timeline.mark(&mark.marker)?, timeline.clone());
                 Ok(())
             }
@@ -129,6 +131,7 @@ impl Event {
         if let Point::Captured(point) = &self.point {
             return capture::wait(stream, point);
         }
+        stream.flush()?;
         match (self.mark("wait for an event from outside the capture")?, stream.timeline()) {
             (Some(mark), Some(timeline)) => timeline.wait(&mark.marker, &mark.timeline, mark.tick),
             (Some(mark), None) => mark.synchronize(),

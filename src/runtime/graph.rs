@@ -1,26 +1,28 @@
 //! Recorded work that is launched as one.
 
-use std::collections::HashSet;
 use std::fmt::{self, Write};
 use std::ops::Range;
-use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::{Arc, Mutex};
 
 use smallvec::SmallVec;
 
 use super::capture::{self, Node, Touched};
 use super::device::Card;
+use super::ledger::Claim;
 use super::timeline::Timeline;
-use super::work::Work;
+use super::work::{self, Work};
 use super::{Access, Device, Storage, Use, order};
 use crate::Result;
-use crate::backend::cuda::Executable;
+use crate::backend::cuda::{Command, Executable};
+use crate::backend::lock;
 
 /// Work recorded once and launched many times, for far less than the cost of its launches.
 ///
 /// A graph owns every array that its work touches. Each launch reads what the inputs hold at that
-/// time, and writes into the same results.
+/// time, and writes into the same results. Temporaries that were dropped during the capture share
+/// their memory with later ones.
 ///
 /// ```
 /// # use cuprum::{Array, Graph};
@@ -36,11 +38,14 @@ pub struct Graph {
     // Before the nodes, which keep its kernels loaded.
     executable: Option<Executable>,
     nodes: Vec<Node>,
+    recorded: usize,
     accesses: Vec<(Arc<Storage>, Range<usize>, Use)>,
     /// What only the graph can reach, such as temporaries, with the use that covers all of each.
     /// After one launch the first stands for them all, so a launch costs the same however many.
     private: Vec<(Arc<Storage>, Range<usize>, Use)>,
     launched: AtomicBool,
+    /// The driver lets one thread at a time launch a graph.
+    launching: Mutex<()>,
 }
 
 impl Graph {
@@ -50,6 +55,9 @@ impl Graph {
     /// Arrays that `body` makes hold nothing until the first [`launch`](Self::launch). Whatever
     /// needs a result on the host, such as `to_vec`, fails during the capture. Other threads'
     /// work runs as usual.
+    ///
+    /// The capture belongs to the thread. If `body` waits in `rayon::join` or the like, the thread
+    /// may run other tasks meanwhile, and their work is recorded too.
     pub fn capture<R>(body: impl FnOnce() -> Result<R>) -> Result<(Self, R)> {
         let (recording, result) = capture::during(body)?;
         let device = recording.device.map_or_else(Device::current, Ok)?;
@@ -72,8 +80,11 @@ impl Graph {
                 accesses.extend(summarise(touched));
             }
         }
-        let (nodes, launched) = (recording.nodes, AtomicBool::new(false));
-        Ok((Self { device, executable, nodes, accesses, private, launched }, result))
+        let (nodes, recorded) = (recording.nodes, recording.recorded);
+        let (launched, launching) = Default::default();
+        let graph =
+            Self { device, executable, nodes, recorded, accesses, private, launched, launching };
+        Ok((graph, result))
     }
 
     /// Runs the recorded work on the current stream of the graph's device.
@@ -85,10 +96,14 @@ impl Graph {
             .map(|(storage, bytes, how)| Access { storage, bytes: bytes.clone(), how: *how })
             .collect();
         let stream = self.device.stream()?;
+        work::prepare(&stream, &accesses)?;
         match (&self.executable, stream.timeline()) {
             (Some(executable), Some(timeline)) => {
-                // SAFETY: `enqueue` gives the graph all that its nodes touch, one launch at a time.
-                order::enqueue(timeline, &accesses, |queue| unsafe { executable.launch(queue) })
+                order::enqueue(timeline, &accesses, |queue| {
+                    let _alone = lock(&self.launching);
+                    // SAFETY: `enqueue` gives the graph all that its nodes touch.
+                    unsafe { executable.launch(queue) }
+                })
             }
             _ => order::on_host(&accesses, || {
                 self.nodes.iter().try_for_each(|node| {
@@ -105,12 +120,30 @@ impl Graph {
         self.device
     }
 
-    /// The number of kernels, copies and clearings in the graph.
+    /// The number of kernels, copies and clearings that were recorded, before any were fused.
     pub fn node_count(&self) -> usize {
-        self.nodes.len()
+        self.recorded
     }
 
-    /// The nodes and their order, as text for Graphviz.
+    /// The number of kernels that a launch runs.
+    pub fn kernel_count(&self) -> usize {
+        let is_kernel = |node: &&Node| match &node.work {
+            Work::Gpu(command) => matches!(command, Command::Launch { .. }),
+            Work::Cpu { name, .. } => *name != work::ZERO,
+        };
+        self.nodes.iter().filter(is_kernel).count()
+    }
+
+    /// A line for each step of a launch: the operations that were fused into it, and why the chain
+    /// was cut there. It is meant for people, and its wording may change.
+    pub fn explain(&self) -> String {
+        let line = |(number, node): (usize, &Node)| {
+            format!("{number}: {}\n", node.note.as_deref().unwrap_or(node.work.name()))
+        };
+        self.nodes.iter().enumerate().map(line).collect()
+    }
+
+    /// The steps of a launch and their order, as text for Graphviz.
     pub fn to_dot(&self) -> String {
         let mut dot = String::from("digraph cuprum {\n    node [shape=box];\n");
         for (number, node) in self.nodes.iter().enumerate() {
@@ -139,18 +172,23 @@ impl Drop for Graph {
 
 /// What a whole launch does to one storage.
 fn summarise(
-    Touched { storage, replaced, uses }: Touched,
+    Touched { storage, replaced, mut claims, .. }: Touched,
 ) -> Vec<(Arc<Storage>, Range<usize>, Use)> {
     if replaced {
         return vec![(storage.clone(), 0..storage.bytes, Use::Overwrite)];
     }
-    let claims: HashSet<_> = uses.into_iter().map(|(claim, _)| claim).collect();
-    claims
-        .into_iter()
-        .map(|claim| {
-            (storage.clone(), claim.bytes, if claim.writes { Use::Update } else { Use::Read })
-        })
-        .collect()
+    claims.sort_unstable_by_key(|claim| (claim.writes, claim.bytes.start));
+    claims.dedup_by(|next, kept| {
+        let adjoins = next.writes == kept.writes && next.bytes.start <= kept.bytes.end;
+        if adjoins {
+            kept.include(next);
+        }
+        adjoins
+    });
+    let access = |Claim { bytes, writes }| {
+        (storage.clone(), bytes, if writes { Use::Update } else { Use::Read })
+    };
+    claims.into_iter().map(access).collect()
 }
 
 // A graph's nodes are never changed after the capture.

@@ -2,7 +2,7 @@
 //! checking a launch against the limits.
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use cuda_std::__private::Entry;
 use cuprum_archive::Archive;
@@ -12,7 +12,7 @@ use super::device::Card;
 use super::work::Work;
 use crate::Result;
 use crate::backend::cuda::{Arch, Command, Function, Module};
-use crate::backend::{Dimensions, Params, cpu, lock};
+use crate::backend::{Dimensions, Params, cpu, get_or_try_init, lock};
 use crate::error::{ensure, error};
 
 /// The archives of the built-in kernels, which the build script chose.
@@ -32,7 +32,7 @@ pub fn include(archive: &'static [u8]) {
     }
 }
 
-fn find_ptx(entry: &Entry) -> Result<String> {
+pub fn find_ptx(entry: &Entry) -> Result<String> {
     let Entry { name, package, .. } = entry;
     let built_in = entry.archive.is_none() && *package == cuprum_kernels::PACKAGE;
     let archives = match entry.archive {
@@ -60,21 +60,38 @@ fn find_ptx(entry: &Entry) -> Result<String> {
     Err(error!(Compile, "kernel `{name}` has no GPU code: {reason}"))
 }
 
-/// The kernels that one card has loaded, by each entry's slot. They are never unloaded.
+/// A kernel on one card, once it is loaded.
 #[derive(Default)]
-pub struct Functions {
-    loaded: Mutex<Vec<Option<Arc<Function>>>>,
-    /// Held while one is compiled, as dropping a second copy would wait for the whole card.
+struct Slot {
+    function: OnceLock<Arc<Function>>,
+    /// Held while it is compiled, as dropping a second copy would wait for the whole card.
     loading: Mutex<()>,
 }
 
-fn function(card: &Card, entry: &Entry) -> Result<Arc<Function>> {
-    static SLOTS: AtomicUsize = AtomicUsize::new(0);
-    let slot = *entry.slot.get_or_init(|| SLOTS.fetch_add(1, Relaxed));
-    let find = || lock(&card.functions.loaded).get(slot).cloned().flatten();
-    if let Some(function) = find() {
-        return Ok(function);
+/// The kernels that one card has loaded, by each entry's number. They are never unloaded.
+///
+/// Shelf `n` has 2^n slots, so the table grows without moving, and a look-up takes no lock.
+#[derive(Default)]
+pub struct Functions([OnceLock<Box<[Slot]>>; 32]);
+
+impl Functions {
+    fn slot(&self, entry: &Entry) -> &Slot {
+        static ENTRIES: AtomicUsize = AtomicUsize::new(1);
+        let number = *entry.slot.get_or_init(|| ENTRIES.fetch_add(1, Relaxed));
+        let (shelf, first) = (&self.0[number.ilog2() as usize], 1 << number.ilog2());
+        &shelf.get_or_init(|| (0..first).map(|_| Slot::default()).collect())[number - first]
     }
+}
+
+/// The kernel for `entry`, which is compiled on its first use.
+#[inline]
+pub fn function<'a>(card: &'a Card, entry: &Entry) -> Result<&'a Arc<Function>> {
+    let slot = card.functions.slot(entry);
+    slot.function.get().map_or_else(|| load(card, entry, slot), Ok)
+}
+
+#[cold]
+fn load<'a>(card: &Card, entry: &Entry, slot: &'a Slot) -> Result<&'a Arc<Function>> {
     let (needs, has) = (entry.bounds.arch, card.gpu.properties.arch);
     ensure!(
         needs <= has as u32,
@@ -85,17 +102,11 @@ fn function(card: &Card, entry: &Entry) -> Result<Arc<Function>> {
         card.gpu.ordinal,
         has.name()
     );
-    let _loading = lock(&card.functions.loading);
-    if let Some(function) = find() {
-        return Ok(function);
-    }
-    let ptx = find_ptx(entry)?;
-    let loaded = Arc::new(card.with_room(|| Module::load(card.gpu, &ptx)?.function(entry.name))?);
-    let mut functions = lock(&card.functions.loaded);
-    if functions.len() <= slot {
-        functions.resize(slot + 1, None);
-    }
-    Ok(functions[slot].insert(loaded).clone())
+    let _loading = lock(&slot.loading);
+    get_or_try_init(&slot.function, || {
+        let ptx = find_ptx(entry)?;
+        card.with_room(|| Module::load(card.gpu, &ptx)?.function(entry.name)).map(Arc::new)
+    })
 }
 
 fn check(
@@ -146,7 +157,7 @@ pub fn launch(
         dimensions.grid[0]
     );
     if let Some(card) = device.card() {
-        return gpu_launch(function(card, entry)?, dimensions, params);
+        return gpu_launch(function(card, entry)?.clone(), dimensions, params);
     }
     let max_threads =
         if entry.bounds.max_threads == 0 { MAX_BLOCK[0] } else { entry.bounds.max_threads };

@@ -29,6 +29,11 @@ impl Claim {
             && self.bytes.start <= other.bytes.start
             && other.bytes.end <= self.bytes.end
     }
+
+    /// Grows to take in the bytes of `other`, and those between.
+    pub fn include(&mut self, other: &Claim) {
+        self.bytes = self.bytes.start.min(other.bytes.start)..self.bytes.end.max(other.bytes.end);
+    }
 }
 
 /// Queued work that may not have finished.
@@ -45,15 +50,31 @@ pub struct Pending {
 pub struct Ledger(SmallVec<[Pending; 2]>);
 
 impl Ledger {
-    pub fn conflicts<'a>(&'a self, claim: &'a Claim) -> impl Iterator<Item = &'a Pending> {
-        self.0.iter().filter(|pending| {
-            pending.claim.conflicts_with(claim) && !pending.timeline.has_completed(pending.tick)
+    /// The work that may not be done, but for that on `own`, which a stream's order takes care of.
+    pub fn elsewhere<'a>(
+        &'a self,
+        own: Option<&'a Arc<Timeline>>,
+    ) -> impl Iterator<Item = &'a Pending> {
+        self.0.iter().filter(move |pending| {
+            !own.is_some_and(|own| Arc::ptr_eq(own, &pending.timeline))
+                && !pending.timeline.has_completed(pending.tick)
         })
+    }
+
+    /// The part of [`elsewhere`](Self::elsewhere) that `claim` must wait for.
+    pub fn conflicts<'a>(
+        &'a self,
+        claim: &'a Claim,
+        own: Option<&'a Arc<Timeline>>,
+    ) -> impl Iterator<Item = &'a Pending> {
+        self.elsewhere(own).filter(|pending| pending.claim.conflicts_with(claim))
     }
 
     /// Notes work that has waited for all its conflicts, and forgets what it now stands for.
     pub fn record(&mut self, timeline: &Arc<Timeline>, tick: u64, claim: Claim) {
-        let same = |pending: &Pending| Arc::ptr_eq(&pending.timeline, timeline);
+        // Threads that share a stream may note their reads in another order than they queued them.
+        let same =
+            |pending: &Pending| Arc::ptr_eq(&pending.timeline, timeline) && pending.tick <= tick;
         // Work that repeats on one stream finds its own entry at the end.
         let alone = self.0.len() == 1;
         if let Some(last) = self.0.last_mut()
@@ -78,25 +99,14 @@ impl Ledger {
                     && kept.claim.writes == next.claim.writes
             };
             match self.0.iter_mut().find(alike) {
-                Some(Pending { tick, claim: Claim { bytes, .. }, .. }) => {
-                    *tick = next.tick.max(*tick);
-                    *bytes = bytes.start.min(next.claim.bytes.start)
-                        ..bytes.end.max(next.claim.bytes.end);
+                Some(kept) => {
+                    kept.tick = kept.tick.max(next.tick);
+                    kept.claim.include(&next.claim);
                 }
                 None => self.0.push(next),
             }
         }
         self.0.retain(|pending| !pending.timeline.poll(pending.tick));
-    }
-
-    /// Whether work on `timeline` (or the host, for `None`) could start without waiting. With
-    /// `ask`, the driver is asked about what the host does not know to be done.
-    pub fn is_clear_for(&self, timeline: Option<&Arc<Timeline>>, ask: bool) -> bool {
-        self.0.iter().all(|pending| {
-            timeline.is_some_and(|timeline| Arc::ptr_eq(timeline, &pending.timeline))
-                || pending.timeline.has_completed(pending.tick)
-                || (ask && pending.timeline.poll(pending.tick))
-        })
     }
 
     /// Takes over the work on `other`, as if it wrote all of `bytes` here.

@@ -2,7 +2,10 @@
 //!
 //! Every piece of work names the bytes that it reads and writes. [`order`] checks those against
 //! each storage's [`ledger`], makes the stream or the host wait where needed, and records them.
+//! Before that, maps and reductions wait in their stream's [`backlog`], to be fused.
 
+mod access;
+pub mod backlog;
 pub mod capture;
 mod current;
 mod device;
@@ -11,17 +14,18 @@ mod graph;
 pub mod kernels;
 mod ledger;
 pub mod order;
-mod pool;
+pub mod pool;
 mod properties;
 mod storage;
 mod stream;
 mod timeline;
 pub mod work;
 
+pub use access::{Access, Use};
 pub use current::restoring;
-pub use device::Device;
+pub use device::{Card, Device};
 pub use event::Event;
 pub use graph::Graph;
 pub use properties::{MemoryUsage, Properties};
-pub use storage::{Access, Memory, Storage, Use};
+pub use storage::{Memory, Storage};
 pub use stream::Stream;

@@ -1,127 +1,171 @@
 //! Orders every use of memory after the earlier uses that it conflicts with.
 //!
-//! One lock covers checking, enqueueing and recording, so that all threads agree on one order. The
-//! driver serialises a context's launches anyway. Nothing waits for the GPU while holding it,
-//! except a launch into a stream whose queue in the driver is full.
+//! A thread takes a *turn* on each storage that it is about to use, all in one step, so that any
+//! two threads stand in the same order everywhere and cannot wait for each other in a circle. It
+//! goes on once no earlier turn conflicts with its own, which also makes a writer's wait end. No
+//! lock is held while it then calls the driver or runs a kernel on the CPU.
 
-use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, PoisonError};
 
 use smallvec::SmallVec;
 
-use super::ledger::Pending;
-use super::storage::{HostClaim, State};
+use super::ledger::{Claim, Pending};
+use super::storage::State;
 use super::timeline::Timeline;
-use super::{Access, Storage, Use};
+use super::{Access, Storage, Use, backlog, current};
 use crate::Result;
 use crate::backend::cuda::Queue;
-use crate::backend::lock;
 use crate::error::ensure;
 
-static ORDER: Mutex<Counts> = Mutex::new(Counts { holds: 0, waiting: 0 });
-static RELEASED: Condvar = Condvar::new();
-
-/// These let the usual case skip looking for holds, and waking threads.
-struct Counts {
-    holds: usize,
-    waiting: usize,
+/// A place in a storage's line.
+pub(super) struct Turn {
+    ticket: u64,
+    claim: Claim,
+    /// A guard may live for ever, so others fail; an operation will end, so they wait.
+    is_guard: bool,
 }
 
-/// Takes the lock once the host has no conflicting hold on any of `accesses`.
-fn admit(accesses: &[Access<'_>]) -> Result<MutexGuard<'static, Counts>> {
-    let mut order = lock(&ORDER);
-    while order.holds > 0 {
-        let mut busy = false;
-        for access in accesses {
-            let (state, claim) = (access.storage.state(), access.claim());
-            for hold in state.holds.iter().filter(|hold| hold.claim.conflicts_with(&claim)) {
-                let (verb, guard) = (
-                    if claim.writes { "write" } else { "read" },
-                    if hold.claim.writes { "host_mut" } else { "host" },
-                );
-                ensure!(
-                    !hold.is_guard,
-                    Borrowed,
-                    "cannot {verb} bytes {:?} of an array while a `{guard}` guard holds bytes {:?}; drop the guard first",
-                    claim.bytes,
-                    hold.claim.bytes
-                );
-                busy = true;
-            }
-        }
-        if !busy {
-            break;
-        }
-        order.waiting += 1;
-        order = RELEASED.wait(order).unwrap_or_else(PoisonError::into_inner);
-        order.waiting -= 1;
+type Awaited = SmallVec<[Pending; 1]>;
+
+/// Whether one of `turns` is in the way of `claim`. A guard that is, is an error.
+fn is_blocked(turns: &[Turn], claim: &Claim) -> Result<bool> {
+    let mut blocked = false;
+    for turn in turns.iter().filter(|turn| turn.claim.conflicts_with(claim)) {
+        ensure!(
+            !turn.is_guard,
+            Borrowed,
+            "cannot {} bytes {:?} of an array while a `{}` guard holds bytes {:?}; drop the guard first",
+            if claim.writes { "write" } else { "read" },
+            claim.bytes,
+            if turn.claim.writes { "host_mut" } else { "host" },
+            turn.claim.bytes
+        );
+        blocked = true;
     }
-    Ok(order)
+    Ok(blocked)
+}
+
+/// Waits for a turn on all of `accesses`. Returns its ticket, and adds to `awaited` the queued work
+/// that it conflicts with, but for that on `own`.
+fn take_turn(
+    accesses: &[Access<'_>],
+    is_guard: bool,
+    own: Option<&Arc<Timeline>>,
+    awaited: &mut Awaited,
+) -> Result<u64> {
+    let mut note = |state: &State, claim: &Claim| {
+        for pending in state.ledger.conflicts(claim, own) {
+            awaited.push(pending.clone());
+        }
+    };
+    // Locking in the order of addresses cannot deadlock.
+    let mut storages: SmallVec<[&Storage; 8]> = SmallVec::new();
+    accesses.iter().for_each(|access| storages.push(access.storage));
+    storages.sort_unstable_by_key(|&storage| std::ptr::from_ref(storage));
+    storages.dedup_by_key(|&mut storage| std::ptr::from_ref(storage));
+    let at = |access: &Access<'_>| {
+        storages.partition_point(|&other| std::ptr::from_ref(other) < Arc::as_ptr(access.storage))
+    };
+    let mut states = SmallVec::<[_; 8]>::new();
+    storages.iter().for_each(|storage| states.push(storage.state()));
+
+    let (ticket, mut blocked) = (current::ticket(), false);
+    for access in accesses {
+        blocked |= is_blocked(&states[at(access)].turns, &access.claim())?;
+    }
+    for access in accesses {
+        let (state, claim) = (&mut states[at(access)], access.claim());
+        if !blocked {
+            note(state, &claim);
+        }
+        state.turns.push(Turn { ticket, claim, is_guard });
+    }
+    drop(states);
+
+    for access in accesses.iter().filter(|_| blocked) {
+        let (mut state, claim) = (access.storage.state(), access.claim());
+        let must_wait = |state: &mut State| {
+            let mut earlier = state.turns.iter().take_while(|turn| turn.ticket != ticket);
+            earlier.any(|turn| turn.claim.conflicts_with(&claim))
+        };
+        state.sleepers += 1;
+        let woken = access.storage.turn_ended.wait_while(state, must_wait);
+        state = woken.unwrap_or_else(PoisonError::into_inner);
+        state.sleepers -= 1;
+        note(&state, &claim);
+    }
+    Ok(ticket)
+}
+
+/// Ends one of the turns with this ticket: the last, so accesses are ended in reverse.
+fn end_turn(storage: &Storage, state: &mut State, ticket: u64) {
+    if let Some(at) = state.turns.iter().rposition(|turn| turn.ticket == ticket) {
+        state.turns.remove(at);
+    }
+    if state.sleepers > 0 {
+        storage.turn_ended.notify_all();
+    }
 }
 
 /// Whether the storage must be zeroed before this access.
-fn needs_zeroing(access: &Access<'_>, state: &State) -> Result<bool> {
-    if state.initialised || access.replaces_all() || access.bytes.is_empty() {
+fn needs_zeroing(access: &Access<'_>) -> Result<bool> {
+    if access.storage.is_initialised() || access.replaces_all() || access.bytes.is_empty() {
         return Ok(false);
     }
-    ensure!(
-        !state.awaits_graph,
-        Capture,
-        "this array was made during a capture, and holds nothing until that graph has run; call `Graph::launch` first"
-    );
-    Ok(true)
+    access.storage.ensure_whole().map(|()| true)
 }
 
-/// Runs `work` on a GPU's stream, after whatever it conflicts with on other streams.
+/// Runs `work` on a GPU's stream, after whatever it conflicts with on other streams. The storages
+/// must be bound, and deferred work that conflicts must have been started.
 pub fn enqueue(
     timeline: &Arc<Timeline>,
     accesses: &[Access<'_>],
     work: impl FnOnce(&Queue) -> Result<()>,
 ) -> Result<()> {
-    let _order = admit(accesses)?;
-    let (here, mut crossed) = (Arc::as_ptr(timeline).addr(), false);
-    for access in accesses.iter().filter(|access| access.storage.home.load(Relaxed) != here) {
-        let mut state = access.storage.state();
-        let zeroing = needs_zeroing(access, &state)?;
-        let claim =
-            if zeroing { access.storage.whole(Use::Overwrite).claim() } else { access.claim() };
-        for pending in state.ledger.conflicts(&claim) {
-            crossed |= timeline.follow(&pending.timeline, pending.tick)?;
-        }
-        if zeroing {
-            // SAFETY: ordered after all other uses. A hold on unwritten storage covers all of it,
-            // so `admit` has seen to that.
-            unsafe { access.storage.zeroing().enqueue(&timeline.queue) }?;
-            state.ledger.record(timeline, timeline.advance(), claim);
-            state.initialised = true;
+    for access in accesses {
+        if needs_zeroing(access)? {
+            zero_on(timeline, access.storage)?;
         }
     }
-    work(&timeline.queue)?;
-    let tick = timeline.advance();
-    for access in accesses.iter().filter(|access| !access.bytes.is_empty()) {
+    let mut awaited = Awaited::new();
+    let ticket = take_turn(accesses, false, Some(timeline), &mut awaited)?;
+    let mut crossed = false;
+    let queued = awaited
+        .iter()
+        .try_for_each(|earlier| {
+            timeline.follow(&earlier.timeline, earlier.tick).map(|waits| crossed |= waits)
+        })
+        .and_then(|()| work(&timeline.queue))
+        .map(|()| timeline.advance());
+    for access in accesses.iter().rev() {
         let mut state = access.storage.state();
-        state.ledger.record(timeline, tick, access.claim());
-        state.initialised = true;
-        let alone = state.ledger.is_clear_for(Some(timeline), false);
-        access.storage.home.store(if alone { here } else { 0 }, Relaxed);
+        if let (Ok(tick), false) = (&queued, access.bytes.is_empty()) {
+            state.ledger.record(timeline, *tick, access.claim());
+            access.storage.set_initialised();
+        }
+        end_turn(access.storage, &mut state, ticket);
     }
     if crossed {
         // Memory that came from another stream is likely to go back, as in double buffering.
         timeline.queue.gpu.quietly(timeline.checkpoint());
     }
-    Ok(())
+    queued.map(drop)
 }
 
 /// The host's right to use some memory, until this is dropped. Forgetting it keeps the memory alive
 /// and held.
-pub struct Hold(SmallVec<[(Arc<Storage>, HostClaim); 4]>);
+pub struct Hold {
+    storages: SmallVec<[Arc<Storage>; 4]>,
+    ticket: u64,
+}
 
 impl Hold {
-    /// Waits for conflicting work, and zeroes what nothing has written.
+    /// Waits for conflicting work, deferred or queued, and zeroes what nothing has written.
     pub fn new(accesses: &[Access<'_>], is_guard: bool) -> Result<Self> {
+        backlog::settle(accesses);
         for access in accesses {
-            let zeroing = needs_zeroing(access, &access.storage.state())?;
-            if zeroing {
+            access.storage.ensure_bound()?;
+            if needs_zeroing(access)? {
                 zero(access.storage)?;
             }
         }
@@ -129,36 +173,19 @@ impl Hold {
     }
 
     fn acquire(accesses: &[Access<'_>], is_guard: bool) -> Result<Self> {
-        let mut hold = Self(SmallVec::new());
-        let mut pending = SmallVec::<[Pending; 2]>::new();
-        let mut order = admit(accesses)?;
-        order.holds += accesses.len();
-        for access in accesses {
-            let (mut state, claim) = (access.storage.state(), access.claim());
-            pending.extend(state.ledger.conflicts(&claim).cloned());
-            state.holds.push(HostClaim { claim: claim.clone(), is_guard });
-            hold.0.push((access.storage.clone(), HostClaim { claim, is_guard }));
-        }
-        drop(order);
-        for Pending { timeline, tick, .. } in pending {
-            timeline.wait_for(tick)?;
-        }
+        let mut awaited = Awaited::new();
+        let ticket = take_turn(accesses, is_guard, None, &mut awaited)?;
+        let storages = accesses.iter().map(|access| access.storage.clone()).collect();
+        let hold = Self { storages, ticket };
+        awaited.iter().try_for_each(|earlier| earlier.timeline.wait_for(earlier.tick))?;
         Ok(hold)
     }
 }
 
 impl Drop for Hold {
     fn drop(&mut self) {
-        let mut order = lock(&ORDER);
-        order.holds -= self.0.len();
-        for (storage, ours) in &self.0 {
-            let holds = &mut storage.state().holds;
-            if let Some(at) = holds.iter().position(|hold| hold == ours) {
-                holds.swap_remove(at);
-            }
-        }
-        if order.waiting > 0 {
-            RELEASED.notify_all();
+        for storage in &self.storages {
+            end_turn(storage, &mut storage.state(), self.ticket);
         }
     }
 }
@@ -168,24 +195,33 @@ pub fn on_host<R>(accesses: &[Access<'_>], work: impl FnOnce() -> Result<R>) -> 
     let _hold = Hold::new(accesses, false)?;
     let result = work()?;
     for access in accesses.iter().filter(|access| access.replaces_all()) {
-        access.storage.state().initialised = true;
+        access.storage.set_initialised();
     }
     Ok(result)
 }
 
+// In both of these another thread may have got there first, and may even hold a guard by now.
+
+fn zero_on(timeline: &Arc<Timeline>, storage: &Arc<Storage>) -> Result<()> {
+    let outcome = enqueue(timeline, &[storage.whole(Use::Overwrite)], |queue| {
+        // SAFETY: ordered after all other uses.
+        if storage.is_initialised() { Ok(()) } else { unsafe { storage.zeroing().enqueue(queue) } }
+    });
+    if storage.is_initialised() { Ok(()) } else { outcome }
+}
+
 fn zero(storage: &Arc<Storage>) -> Result<()> {
-    let Some(host) = storage.host else {
+    let Some(host) = storage.host() else {
         let stream = storage.device.stream()?;
         let timeline = stream.timeline().expect("memory that the host cannot reach is a GPU's");
-        return enqueue(timeline, &[storage.whole(Use::Read)], |_| Ok(()));
+        return zero_on(timeline, storage);
     };
     let hold = Hold::acquire(&[storage.whole(Use::Overwrite)], false);
-    // Another thread may have got there first, and may even hold a guard by now.
-    if !storage.state().initialised {
+    if !storage.is_initialised() {
         let _hold = hold?;
         // SAFETY: held, all of it.
         unsafe { (host as *mut u8).write_bytes(0, storage.bytes) };
-        storage.state().initialised = true;
+        storage.set_initialised();
     }
     Ok(())
 }

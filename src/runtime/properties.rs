@@ -73,7 +73,8 @@ impl Device {
                 ..MemoryUsage::default()
             });
         };
-        let ((in_use, cached), host) = (card.device_pool.usage(), card.host_pool.usage());
+        self.flush()?;
+        let ((in_use, cached), host) = (card.device_pool.usage(), card.pinned_pool.usage());
         Ok(MemoryUsage {
             in_use,
             cached,

@@ -4,7 +4,9 @@ use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+use super::backlog::Backlog;
 use super::timeline::Timeline;
+use super::work::Sink;
 use super::{Device, Event, capture, current};
 use crate::Result;
 use crate::backend::cuda::Queue;
@@ -27,10 +29,7 @@ use crate::backend::cuda::Queue;
 pub struct Stream(Arc<Inner>);
 
 struct Inner {
-    id: u64,
-    device: Device,
-    /// The CPU has none: its work is done when the call returns.
-    timeline: Option<Arc<Timeline>>,
+    backlog: Arc<Backlog>,
     borrowed: bool,
 }
 
@@ -57,7 +56,12 @@ impl Stream {
     pub(crate) fn around(device: Device, queue: Option<Queue>, borrowed: bool) -> Self {
         static COUNT: AtomicU64 = AtomicU64::new(0);
         let timeline = queue.map(|queue| Arc::new(Timeline::new(queue)));
-        Self(Arc::new(Inner { id: COUNT.fetch_add(1, Relaxed), device, timeline, borrowed }))
+        let sink = Sink { device, stream: COUNT.fetch_add(1, Relaxed), timeline };
+        let backlog = Backlog::new(sink, false);
+        if let Some(card) = device.card() {
+            card.backlogs.insert(&backlog);
+        }
+        Self(Arc::new(Inner { backlog, borrowed }))
     }
 
     /// This thread's current stream on the current device.
@@ -67,34 +71,49 @@ impl Stream {
 
     /// The device that the stream belongs to.
     pub fn device(&self) -> Device {
-        self.0.device
+        self.sink().device
     }
 
-    /// Makes this stream and its device current while `body` runs on this thread.
+    /// Makes this stream and its device current while `body` runs on this thread. Its work is
+    /// [started](Self::flush) when the scope ends, at the latest.
     pub fn scope<R>(&self, body: impl FnOnce() -> R) -> R {
         let outer = current::replace_stream(self.device(), Some(self.clone()));
-        current::restoring(
-            || self.device().scope(body),
-            || _ = current::replace_stream(self.device(), outer),
-        )
+        let leave = || {
+            self.backlog().flush_quietly();
+            current::replace_stream(self.device(), outer);
+        };
+        current::restoring(|| self.device().scope(body), leave)
     }
 
     /// Makes this stream and its device current on this thread from now on. The way back is
     /// `device.default_stream()?.make_current()`.
     pub fn make_current(&self) {
         self.device().make_current();
-        current::replace_stream(self.device(), Some(self.clone()));
+        if let Some(former) = current::replace_stream(self.device(), Some(self.clone())) {
+            former.backlog().flush_quietly();
+        }
+    }
+
+    /// Starts the work that this stream has been given, and does not wait for it.
+    ///
+    /// Elementwise operations and reductions are held back so that they can be fused, until
+    /// something needs them. Call this before the host turns to other work, to have the GPU compute
+    /// meanwhile. Results never depend on it.
+    pub fn flush(&self) -> Result<()> {
+        self.backlog().flush()
     }
 
     /// Waits until everything queued so far is done.
     pub fn synchronize(&self) -> Result<()> {
         capture::forbid("wait for a stream")?;
+        self.flush()?;
         self.timeline().map_or(Ok(()), |timeline| timeline.synchronize())
     }
 
     /// Whether everything queued so far is done. It does not block.
     pub fn is_done(&self) -> Result<bool> {
         capture::forbid("query a stream")?;
+        self.flush()?;
         self.timeline().map_or(Ok(true), |timeline| timeline.is_idle())
     }
 
@@ -104,18 +123,31 @@ impl Stream {
     }
 
     pub(crate) fn id(&self) -> u64 {
-        self.0.id
+        self.sink().stream
+    }
+
+    pub(crate) fn sink(&self) -> &Sink {
+        &self.0.backlog.sink
+    }
+
+    pub(super) fn backlog(&self) -> &Arc<Backlog> {
+        &self.0.backlog
+    }
+
+    pub(super) fn is_borrowed(&self) -> bool {
+        self.0.borrowed
     }
 
     pub(crate) fn timeline(&self) -> Option<&Arc<Timeline>> {
-        self.0.timeline.as_ref()
+        self.sink().timeline.as_ref()
     }
 }
 
 impl Drop for Inner {
     fn drop(&mut self) {
+        self.backlog.close();
         // Its owner may destroy a borrowed stream next, so nothing may be left to wait for on it.
-        if let Some(timeline) = self.timeline.as_ref().filter(|_| self.borrowed) {
+        if let Some(timeline) = self.backlog.sink.timeline.as_ref().filter(|_| self.borrowed) {
             timeline.retire();
         }
     }

@@ -1,8 +1,14 @@
 //! The one way in for a device's work: it runs, is queued, or is captured.
 
-use super::{Access, Device, Storage, capture, order};
+use std::sync::Arc;
+
+use super::timeline::Timeline;
+use super::{Access, Device, Storage, Stream, backlog, capture, order};
 use crate::Result;
 use crate::backend::cuda::Command;
+
+/// The name of work that clears memory.
+pub(super) const ZERO: &str = "zero";
 
 /// Something for a device to do, which a graph can repeat.
 pub enum Work {
@@ -15,14 +21,14 @@ impl Work {
         Self::Cpu { name, run: Box::new(run) }
     }
 
-    /// Work for `device` that zeroes all of `storage`.
-    pub(super) fn zero(device: Device, storage: &Storage) -> Self {
+    /// Work for `device` that zeroes all of `storage`, which must be bound.
+    pub(super) fn zero(device: Device, storage: &Arc<Storage>) -> Self {
         let bytes = storage.bytes;
         if !device.is_cpu() {
             return Self::Gpu(storage.zeroing());
         }
-        let host = storage.host.expect("the CPU's work touches only host memory");
-        Self::cpu("zero", move || {
+        let host = storage.host().expect("the CPU's work touches only host memory");
+        Self::cpu(ZERO, move || {
             // SAFETY: work runs only while its memory is held.
             unsafe { (host as *mut u8).write_bytes(0, bytes) };
             Ok(())
@@ -33,10 +39,46 @@ impl Work {
         match self {
             Work::Gpu(Command::Launch { function, .. }) => &function.name,
             Work::Gpu(Command::Copy { .. }) => "copy",
-            Work::Gpu(Command::Zero { .. }) => "zero",
+            Work::Gpu(Command::Zero { .. }) => ZERO,
             Work::Cpu { name, .. } => name,
         }
     }
+}
+
+/// Where a stream's work goes once it is no longer deferred.
+#[derive(Clone)]
+pub struct Sink {
+    pub device: Device,
+    pub(super) stream: u64,
+    /// The CPU has none: its work is done when the call returns.
+    pub(super) timeline: Option<Arc<Timeline>>,
+}
+
+impl Sink {
+    /// Runs, queues or captures `work`.
+    ///
+    /// # Safety
+    ///
+    /// As for [`submit`]. The storages must be bound, and deferred work that must precede this must
+    /// have been started.
+    pub unsafe fn start(&self, accesses: &[Access<'_>], work: Work) -> Result<()> {
+        match (work, &self.timeline) {
+            (work, _) if capture::is_active() => capture::record(self, accesses, work),
+            (Work::Cpu { run, .. }, _) => order::on_host(accesses, &*run),
+            (Work::Gpu(command), timeline) => {
+                let timeline = timeline.as_ref().expect("a GPU's work goes to a GPU");
+                // SAFETY: `enqueue` gives the work the memory that the caller listed.
+                order::enqueue(timeline, accesses, |queue| unsafe { command.enqueue(queue) })
+            }
+        }
+    }
+}
+
+/// Does what must precede work with these accesses on `stream`.
+pub fn prepare(stream: &Stream, accesses: &[Access<'_>]) -> Result<()> {
+    let touches = accesses.iter().map(|access| (access.storage, access.claim().writes));
+    backlog::clear_way(stream, touches)?;
+    accesses.iter().try_for_each(|access| access.storage.ensure_bound())
 }
 
 /// Gives `work` to this thread's current stream on `device`.
@@ -46,15 +88,11 @@ impl Work {
 /// The work must be `device`'s, must touch no memory beyond `accesses`, and must use it only as
 /// they say. Where it both reads and overwrites a storage, the read must be listed first.
 pub unsafe fn submit(device: Device, accesses: &[Access<'_>], work: Work) -> Result<()> {
-    if capture::is_active() {
-        return capture::record(&device.stream()?, accesses, work);
-    }
-    match work {
-        Work::Cpu { run, .. } => order::on_host(accesses, &*run),
-        Work::Gpu(command) => device.with_stream(|stream| {
-            let timeline = stream.timeline().expect("a GPU's work goes to a GPU");
-            // SAFETY: `enqueue` gives the work the memory that the caller listed.
-            order::enqueue(timeline, accesses, |queue| unsafe { command.enqueue(queue) })
-        }),
-    }
+    device.with_stream(|stream| {
+        prepare(stream, accesses)?;
+        // SAFETY: the caller's promise.
+        unsafe { stream.sink().start(accesses, work) }?;
+        capture::count(1);
+        Ok(())
+    })
 }

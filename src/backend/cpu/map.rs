@@ -1,7 +1,7 @@
 //! An elementwise loop on the CPU. The kernel's own loop takes contiguous runs; whatever is not
 //! contiguous goes through a buffer.
 
-use cuda_std::__private::{Cursor, Fault, Kind, MAX_OPERANDS};
+use cuda_std::__private::{Cursor, Fault, Kind, MapKernel};
 use smallvec::SmallVec;
 
 use super::buffer::{Buffer, Strided, copy};
@@ -20,19 +20,36 @@ const LONG_ROW: u64 = 64;
 
 /// # Safety
 ///
-/// The plan must describe live memory that nothing else uses meanwhile.
-pub unsafe fn map(plan: &MapPlan) -> Result<()> {
-    if let Some(body) = plan.kernel.entry.thread {
-        let (dimensions, params) = plan.launch();
+/// The plan must describe live memory that nothing else uses meanwhile, of the kernel's types.
+pub unsafe fn map(kernel: &MapKernel, plan: &MapPlan) -> Result<()> {
+    if let Some(body) = kernel.entry.thread {
+        let (dimensions, params) = plan.clone().launch(kernel);
         // SAFETY: the caller's promise.
-        return unsafe { super::launch(plan.kernel.name, body, dimensions, &params) };
+        return unsafe { super::launch(kernel.name, body, dimensions, &params) };
     }
+    // SAFETY: the caller's promise.
+    unsafe { walk(kernel.name, plan, |_| |cursors: &[Cursor], len| (kernel.run)(cursors, len)) }
+}
+
+/// Hands every run of the loop to a function that `prepare` makes on each thread, given the length
+/// of the longest run. The function gets a cursor for each port, and the run's length.
+///
+/// # Safety
+///
+/// The plan must describe live memory that nothing else uses meanwhile.
+pub(super) unsafe fn walk<F: FnMut(&[Cursor], usize)>(
+    name: &str,
+    plan: &MapPlan,
+    prepare: impl Fn(usize) -> F + Sync,
+) -> Result<()> {
     let total = volume(&plan.axes);
+    let longest = total.min(RUN) as usize;
     workers::spread(total.div_ceil(TASK), usize::MAX, &|tasks| {
-        let walker = Walker::new(plan, total.min(RUN) as usize);
+        let (walker, mut run) = (Walker::new(plan, longest), prepare(longest));
         // SAFETY: the caller's promise; tasks do not overlap.
-        let walk = |task| unsafe { walker.walk(task * TASK, total.min((task + 1) * TASK)) };
-        Fault::catch(|| tasks.for_each(walk)).map_err(|fault| fault_in(plan.kernel.name, fault))
+        let walk =
+            |task| unsafe { walker.walk(task * TASK, total.min((task + 1) * TASK), &mut run) };
+        Fault::catch(|| tasks.for_each(walk)).map_err(|fault| fault_in(name, fault))
     })
 }
 
@@ -45,8 +62,9 @@ struct Walker<'a> {
 
 impl<'a> Walker<'a> {
     fn new(plan: &'a MapPlan, len: usize) -> Self {
-        let MapPlan { kernel, ports, axes } = plan;
-        let joins_rows = axes[0].len < LONG_ROW && !kernel.inputs.contains(&Kind::Index);
+        let &MapPlan { ref ports, inputs, ref axes } = plan;
+        let joins_rows =
+            axes[0].len < LONG_ROW && ports.iter().all(|port| port.kind != Kind::Index);
         let crossed = if joins_rows { &axes[..] } else { &axes[..1] };
         let buffer = |i: usize| {
             let mut stride = ports[i].kind.bytes() as i64;
@@ -56,28 +74,24 @@ impl<'a> Walker<'a> {
                 axis.strides[i] == expected
             });
             // The vectorised loop steps aside when an input is the output, so that gets a copy too.
-            let outputs = &ports[kernel.inputs.len()..];
-            let in_place = i < kernel.inputs.len()
-                && outputs.iter().any(|output| output.address == ports[i].address);
+            let outputs = &ports[inputs..];
+            let in_place =
+                i < inputs && outputs.iter().any(|output| output.address == ports[i].address);
             (ports[i].kind.bytes() > 0 && (!contiguous || in_place))
                 .then(|| Buffer::for_port(&ports[i], len))
         };
         Self { plan, joins_rows, buffers: (0..ports.len()).map(buffer).collect() }
     }
 
-    fn addresses(&self, position: u64) -> [u64; MAX_OPERANDS] {
-        let mut addresses = [0; MAX_OPERANDS];
-        addresses
-            .iter_mut()
-            .zip(&self.plan.ports)
-            .for_each(|(address, port)| *address = port.address);
-        seek(&mut addresses[..self.plan.ports.len()], &self.plan.axes, position);
+    fn addresses(&self, position: u64) -> SmallVec<[u64; 12]> {
+        let mut addresses: SmallVec<_> = self.plan.ports.iter().map(|port| port.address).collect();
+        seek(&mut addresses, &self.plan.axes, position);
         addresses
     }
 
-    unsafe fn walk(&self, mut position: u64, end: u64) {
-        let MapPlan { kernel, ports, axes } = self.plan;
-        let mut cursors = [Cursor::default(); MAX_OPERANDS];
+    unsafe fn walk(&self, mut position: u64, end: u64, run: &mut dyn FnMut(&[Cursor], usize)) {
+        let &MapPlan { ref ports, inputs, ref axes } = self.plan;
+        let mut cursors: SmallVec<[_; 12]> = ports.iter().map(|_| Cursor::default()).collect();
         while position < end {
             let row_left = if self.joins_rows { RUN } else { axes[0].len - position % axes[0].len };
             let len = RUN.min(row_left).min(end - position);
@@ -93,11 +107,9 @@ impl<'a> Walker<'a> {
             }
             // SAFETY: each cursor now describes `len` contiguous elements, of memory or of a buffer.
             unsafe {
-                (0..kernel.inputs.len())
-                    .for_each(|i| self.exchange(i, addresses[i], position, len));
-                (kernel.run)(&cursors, len as usize);
-                (kernel.inputs.len()..ports.len())
-                    .for_each(|i| self.exchange(i, addresses[i], position, len));
+                (0..inputs).for_each(|i| self.exchange(i, addresses[i], position, len));
+                run(&cursors, len as usize);
+                (inputs..ports.len()).for_each(|i| self.exchange(i, addresses[i], position, len));
             }
             position += len;
         }
@@ -105,7 +117,7 @@ impl<'a> Walker<'a> {
 
     /// Fills an input's buffer, or empties an output's, if the operand has one.
     unsafe fn exchange(&self, i: usize, mut address: u64, position: u64, len: u64) {
-        let MapPlan { kernel, ports, axes } = self.plan;
+        let &MapPlan { ref ports, inputs, ref axes } = self.plan;
         let Some(buffer) = self.buffers[i].as_ref().filter(|_| !ports[i].scalar) else { return };
         let (bytes, step, row) = (ports[i].kind.bytes(), axes[0].strides[i], axes[0].len);
         let rows = axes.get(1).map_or((1, 0), |axis| (axis.len, axis.strides[i]));
@@ -116,7 +128,7 @@ impl<'a> Walker<'a> {
                 Strided(buffer.address() + done * bytes as u64, bytes as i64),
                 Strided(address, step),
             );
-            let (to, from) = if i < kernel.inputs.len() { (near, far) } else { (far, near) };
+            let (to, from) = if i < inputs { (near, far) } else { (far, near) };
             // SAFETY: the piece lies within one row, and within the buffer.
             unsafe { copy(to, from, bytes, piece as usize) };
             done += piece;

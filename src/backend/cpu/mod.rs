@@ -1,6 +1,7 @@
 //! Runs kernels on the CPU, in the calling thread and a pool of others.
 
 mod buffer;
+mod fused;
 mod launch;
 mod map;
 pub mod matmul;
@@ -10,6 +11,7 @@ pub mod workers;
 
 use cuda_std::__private::Fault;
 
+pub use fused::fused;
 pub use launch::{SHARED_LIMIT, launch};
 pub use map::map;
 pub use reduce::reduce;

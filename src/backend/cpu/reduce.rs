@@ -91,8 +91,8 @@ impl<'a> Folder<'a> {
         seek(&mut origin[..operands], &plan.kept, first);
 
         let all_step = |axis: &Axis, elements: u64| {
-            let mut inputs = plan.ports[..operands - 1].iter().zip(axis.strides);
-            inputs.all(|(port, step)| {
+            let mut inputs = plan.ports[..operands - 1].iter().zip(&axis.strides);
+            inputs.all(|(port, &step)| {
                 port.is_streamed() && step == port.kind.bytes() as i64 * elements as i64
             })
         };

@@ -81,7 +81,7 @@ pub struct Gpu {
     /// The cards that [`Self::befriend`] has seen to.
     peers: Mutex<Vec<usize>>,
     pub(super) panic_slot: OnceLock<PanicSlot>,
-    pub(super) lanes: Mutex<Vec<staging::Lane>>,
+    pub(super) stagers: Mutex<Vec<staging::Stager>>,
 }
 
 /// The cards, at least one. The error's kind is `NoDevice` where there is simply none.
@@ -180,7 +180,7 @@ impl Gpu {
             reported: AtomicBool::new(false),
             peers: Mutex::default(),
             panic_slot: OnceLock::new(),
-            lanes: Mutex::default(),
+            stagers: Mutex::default(),
         })
     }
 

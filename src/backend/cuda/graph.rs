@@ -11,7 +11,7 @@ use cust::sys::{
     CUgraphNode, CUmemorytype,
 };
 
-use super::{Command, Gpu, Handle, Queue, driver};
+use super::{Command, Gpu, Handle, Queue, driver, driver_version};
 use crate::Result;
 use crate::backend::Dimensions;
 
@@ -33,10 +33,30 @@ impl Executable {
         let mut this = Self { gpu, graph: Handle(null_mut()), executable: Handle(null_mut()) };
         // SAFETY: writes one handle.
         gpu.call("creating a graph", || unsafe { driver::cuGraphCreate(&mut this.graph.0, 0) })?;
-        let mut nodes = Vec::new();
+        let mut nodes: Vec<(&Command, CUgraphNode)> = Vec::new();
+        let has_edge_data = driver_version() >= Some((12, 3));
         for (command, after) in commands {
-            let after: Vec<CUgraphNode> = after.iter().map(|&earlier| nodes[earlier]).collect();
-            nodes.push(this.add(command, &after)?);
+            let node = match (command, after) {
+                (Command::Launch { early: true, .. }, &[earlier])
+                    if has_edge_data && matches!(nodes[earlier], (Command::Launch { .. }, _)) =>
+                {
+                    let node = this.add(command, &[])?;
+                    // SAFETY: two kernel nodes of this graph, of which the second waits by itself.
+                    gpu.call("adding an edge to a graph", || unsafe {
+                        let edge = &driver::EdgeData::PROGRAMMATIC;
+                        driver::cuGraphAddDependencies_v2(
+                            this.graph.0,
+                            &nodes[earlier].1,
+                            &node,
+                            edge,
+                            1,
+                        )
+                    })?;
+                    node
+                }
+                _ => this.add(command, &Vec::from_iter(after.iter().map(|&at| nodes[at].1)))?,
+            };
+            nodes.push((command, node));
         }
         // SAFETY: a live graph; writes one handle.
         gpu.call("instantiating a graph", || unsafe {

@@ -8,6 +8,7 @@ mod memory;
 mod module;
 pub mod nvrtc;
 mod queue;
+pub mod splice;
 mod staging;
 mod tensor_map;
 

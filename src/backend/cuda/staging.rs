@@ -3,10 +3,10 @@
 //! The driver does these on one thread, at a fraction of the link's speed. Here several threads
 //! each pass pieces through two pinned buffers, filling one while the card takes the other.
 
-use super::{Block, Command, Gpu, Marker, Queue, Space};
-use crate::Result;
+use super::{Block, Command, Gpu, Marker, Queue, Space, driver};
 use crate::backend::cpu::workers::{self, Tasks};
 use crate::backend::lock;
+use crate::{ErrorKind, Result};
 
 /// Small enough to stay in cache between the two copies, large enough to hide a call's cost.
 const PIECE: usize = 2 << 20;
@@ -15,7 +15,7 @@ const PIECE: usize = 2 << 20;
 const THREADS: usize = 8;
 
 /// One thread's stream and buffers.
-pub(super) struct Lane {
+pub(super) struct Stager {
     queue: Queue,
     block: Block,
     done: [Marker; 2],
@@ -40,7 +40,7 @@ impl Route {
     }
 }
 
-impl Lane {
+impl Stager {
     fn new(gpu: &'static Gpu) -> Result<Self> {
         let done = [Marker::new(gpu, false)?, Marker::new(gpu, false)?];
         Ok(Self {
@@ -108,7 +108,7 @@ impl Gpu {
     pub unsafe fn upload(&'static self, to: u64, from: *const u8, bytes: usize) -> Result<()> {
         let route = Route { host: from as usize, device: to, bytes };
         // SAFETY: the caller's promise.
-        self.stage(bytes, |lane, pieces| unsafe { lane.upload(route, pieces) })
+        self.stage(bytes, |stager, pieces| unsafe { stager.upload(route, pieces) })
     }
 
     /// Copies from the card, and returns when that is done.
@@ -119,22 +119,31 @@ impl Gpu {
     pub unsafe fn download(&'static self, to: *mut u8, from: u64, bytes: usize) -> Result<()> {
         let route = Route { host: to as usize, device: from, bytes };
         // SAFETY: the caller's promise.
-        self.stage(bytes, |lane, pieces| unsafe { lane.download(route, pieces) })
+        match self.stage(bytes, |stager, pieces| unsafe { stager.download(route, pieces) }) {
+            // A full card has no room for a stager's stream, and results must still be rescued.
+            Err(cause) if cause.kind() == ErrorKind::OutOfMemory => {
+                // SAFETY: the caller's promise. This copy is done when it returns.
+                self.call("copying memory", || unsafe {
+                    driver::cuMemcpyDtoH_v2(to.cast(), from, bytes)
+                })
+            }
+            outcome => outcome,
+        }
     }
 
     fn stage(
         &'static self,
         bytes: usize,
-        transfer: impl Fn(&Lane, &Tasks) -> Result<()> + Sync,
+        transfer: impl Fn(&Stager, &Tasks) -> Result<()> + Sync,
     ) -> Result<()> {
         workers::spread(bytes.div_ceil(PIECE) as u64, THREADS, &|pieces| {
-            let spare = lock(&self.lanes).pop();
-            let lane = spare.map_or_else(|| Lane::new(self), Ok)?;
-            transfer(&lane, pieces).and(lane.queue.synchronize())?;
-            // Many callers at once get extra lanes, which are not kept.
-            let mut lanes = lock(&self.lanes);
-            if lanes.len() < 2 * THREADS {
-                lanes.push(lane);
+            let spare = lock(&self.stagers).pop();
+            let stager = spare.map_or_else(|| Stager::new(self), Ok)?;
+            transfer(&stager, pieces).and(stager.queue.synchronize())?;
+            // Many callers at once get extra stagers, which are not kept.
+            let mut stagers = lock(&self.stagers);
+            if stagers.len() < 2 * THREADS {
+                stagers.push(stager);
             }
             Ok(())
         })

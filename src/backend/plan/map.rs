@@ -2,7 +2,7 @@
 
 use cuda_std::__private::{Divisor, MAX_AXES, MapKernel, MapShape, Mode, Operand, THREADS};
 
-use super::{Axes, Axis, Ports, bits_for, simplify};
+use super::{Axes, Ports, bits_for, simplify};
 use crate::backend::{Dimensions, Params};
 
 const WARP_BITS: u32 = 5;
@@ -13,24 +13,31 @@ const TILE_HEIGHT_BITS: u32 = 6;
 /// Four packets are two whole sectors of the output.
 const TILE_WIDTH_BITS: u32 = 2;
 
-/// An elementwise loop over at least one element.
+/// An elementwise loop over at least one element, around one function or a fused program.
+#[derive(Clone)]
 pub struct MapPlan {
-    pub kernel: &'static MapKernel,
     /// The inputs, then the outputs.
     pub ports: Ports,
+    pub inputs: usize,
     pub axes: Axes,
 }
 
+/// A loop's packets, as the GPU's threads number them.
+pub(super) struct Tiling {
+    pub shape: MapShape,
+    pub lengths: [Divisor; MAX_AXES],
+}
+
 impl MapPlan {
-    pub fn new(kernel: &'static MapKernel, ports: Ports, mut axes: Axes) -> Self {
-        simplify(&mut axes, kernel.inputs.len());
-        Self { kernel, ports, axes }
+    #[inline]
+    pub fn new(ports: Ports, inputs: usize, mut axes: Axes) -> Self {
+        simplify(&mut axes, ports.len(), inputs);
+        Self { ports, inputs, axes }
     }
 
     /// Picks the columns and the rows, and returns the bits of a tile's width and height.
-    fn arrange(&self, axes: &mut [Axis]) -> (u32, u32) {
-        let lanes = self.kernel.lanes as u64;
-
+    fn arrange(&mut self, lanes: u64) -> (u32, u32) {
+        let axes = &mut self.axes;
         if axes[0].len * 2 <= lanes && axes[1].len > axes[0].len {
             // Rows this short would leave most lanes empty, so packets run down the columns.
             axes.swap(0, 1);
@@ -47,23 +54,17 @@ impl MapPlan {
         (width.min(bits_for(axes[0].len.div_ceil(lanes))), height)
     }
 
-    /// The launch of the GPU's loop.
-    pub fn launch(&self) -> (Dimensions, Params) {
-        let (lanes, output) = (self.kernel.lanes, self.kernel.inputs.len());
-        let mut arranged;
-        let ((width, height), axes) = match &self.axes[..] {
-            one @ [_] => ((0, 0), one),
-            many => {
-                arranged = Axes::from_slice(many);
-                (self.arrange(&mut arranged), &arranged[..])
-            }
-        };
+    /// Puts the axes in the order that suits packets of `lanes`, and lays those over them.
+    #[inline]
+    pub(super) fn tile(&mut self, lanes: usize) -> Tiling {
+        let (width, height) = if self.axes.len() > 1 { self.arrange(lanes as u64) } else { (0, 0) };
+        let axes = &self.axes[..];
         let (columns, rows) = (axes[0].len, axes.get(1).map_or(1, |axis| axis.len));
 
         // Interleaving pads a row to whole warps, so it pays only on long ones.
         let long = columns >= (lanes as u64) << (WARP_BITS + 2);
-        let scattered =
-            || self.ports[output].operand(output, axes, 0, lanes, 1).mode != Mode::Vector;
+        let output = self.inputs;
+        let scattered = || self.ports[output].mode(output, axes, 0, lanes, 1) != Mode::Vector;
         let interleave = if height == 0 && long && scattered() { WARP_BITS } else { 0 };
 
         let mut shape = MapShape {
@@ -86,16 +87,21 @@ impl MapPlan {
             lengths[at] =
                 if at + 1 < axes.len() { Divisor::new(count) } else { Divisor::outermost(count) };
         }
+        Tiling { shape, lengths }
+    }
 
+    /// The launch of `kernel`'s loop on the GPU.
+    pub fn launch(&mut self, kernel: &MapKernel) -> (Dimensions, Params) {
+        let (lanes, Tiling { shape, lengths }) = (kernel.lanes, self.tile(kernel.lanes));
         let mut params = Params::with_capacity(
             size_of::<MapShape>() + size_of_val(&lengths) + self.ports.len() * size_of::<Operand>(),
         );
         params.push(&shape);
         params.append(&lengths);
         for (i, port) in self.ports.iter().enumerate() {
-            params.append(&port.operand(i, axes, 0, lanes, 1 << interleave));
+            params.append(&port.operand(i, &self.axes, 0, lanes, 1 << shape.interleave_bits));
         }
-        let blocks = shape.packets.div_ceil(u64::from(THREADS) * self.kernel.packets as u64);
+        let blocks = shape.packets.div_ceil(u64::from(THREADS) * kernel.packets as u64);
         let grid = [u32::try_from(blocks).unwrap_or(u32::MAX), 1, 1];
         (Dimensions { grid, block: [THREADS, 1, 1], shared_bytes: 0 }, params)
     }

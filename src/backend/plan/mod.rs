@@ -1,40 +1,55 @@
 //! Plans for elementwise and reduction loops: pure arithmetic on addresses and strides.
 
+mod fused;
 mod map;
+mod program;
 mod reduce;
 
-use cuda_std::__private::{Kind, MAX_OPERANDS, Mode, Operand};
-use smallvec::SmallVec;
+use std::ops::Range;
 
+use cuda_std::__private::{Kind, Mode, Operand};
+use smallvec::{SmallVec, smallvec};
+
+pub use fused::{Blueprint, Cluster, Direction, Form, FusedPlan, Header, Packing, Sweep};
 pub use map::MapPlan;
-pub use reduce::ReducePlan;
+pub use program::{Node, Piece, Program, Static, Value};
+pub use reduce::{Order, ReducePlan, fold_halves};
 
 /// Where an operand starts. The last two fields are those of an [`Operand`].
 #[derive(Clone, Copy, Debug)]
 pub struct Port {
     pub kind: Kind,
     pub scalar: bool,
+    /// The engine's number for its storage. Until the loop is about to run, `address` counts from
+    /// that storage's start.
+    pub slot: u16,
     pub address: u64,
     pub extra: u64,
 }
 
 pub type Ports = SmallVec<[Port; 4]>;
 
+/// One for each port.
+pub type Strides = SmallVec<[i64; 4]>;
+
 /// An axis of the loop, with each operand's stride in bytes (an index's, in elements).
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub struct Axis {
     pub len: u64,
-    pub strides: [i64; MAX_OPERANDS],
+    pub strides: Strides,
 }
 
 /// Innermost first.
 pub type Axes = SmallVec<[Axis; 2]>;
 
 impl Axis {
-    pub const UNIT: Axis = Axis { len: 1, strides: [0; MAX_OPERANDS] };
+    /// An axis along which none of that many ports moves.
+    pub fn still(len: u64, ports: usize) -> Self {
+        Self { len, strides: smallvec![0; ports] }
+    }
 
     /// How far apart operand `key`'s elements lie; a broadcast axis counts as the farthest.
-    fn spread(&self, key: usize) -> u64 {
+    pub fn spread(&self, key: usize) -> u64 {
         self.strides[key].unsigned_abs().wrapping_sub(1)
     }
 }
@@ -43,6 +58,33 @@ impl Port {
     /// Whether the loop reads or writes this operand's memory element by element.
     pub fn is_streamed(&self) -> bool {
         !self.scalar && self.kind.bytes() > 0
+    }
+
+    pub fn has_storage(&self) -> bool {
+        !self.scalar && self.kind != Kind::Index
+    }
+
+    /// The bytes that it reaches, given each axis's length and its stride there, and whether it
+    /// reaches all of them.
+    #[inline]
+    pub fn span(&self, axes: impl Iterator<Item = (u64, i64)>) -> (Range<usize>, bool) {
+        let start = self.address as usize;
+        if let Kind::Slice(dtype) = self.kind {
+            return (start..start + self.extra as usize * dtype.size(), true);
+        }
+        let (mut span, mut bytes) = (start..start + self.kind.bytes(), self.kind.bytes());
+        for (len, stride) in axes {
+            let Some(steps) = (len as usize).checked_sub(1) else { return (0..0, true) };
+            let reach = steps * stride.unsigned_abs() as usize;
+            if stride < 0 {
+                span.start -= reach
+            } else {
+                span.end += reach
+            }
+            bytes *= if stride == 0 { 1 } else { len as usize };
+        }
+        let is_dense = span.len() == bytes;
+        (span, is_dense)
     }
 
     /// The GPU's view of operand `i`, for packets of `lanes` that are `spacing` apart on
@@ -60,32 +102,41 @@ impl Port {
             Operand { address: self.address, extra: self.extra, ..Operand::default() };
         operand.strides.iter_mut().zip(axes).for_each(|(stride, axis)| *stride = axis.strides[i]);
         operand.step = axes[packed].strides[i] * spacing as i64;
+        operand.mode = self.mode(i, axes, packed, lanes, spacing);
+        operand
+    }
+
+    /// How operand `i` fetches such packets.
+    #[inline]
+    fn mode(&self, i: usize, axes: &[Axis], packed: usize, lanes: usize, spacing: u64) -> Mode {
         // Sizes and lanes are powers of two wherever there are vectors, so a mask tests them all.
         let others = axes.iter().enumerate().filter(|&(at, _)| at != packed);
         let offsets = others.fold(self.address, |bits, (_, axis)| bits | axis.strides[i] as u64);
         let bytes = self.kind.bytes();
-        operand.mode = match operand.step {
+        match axes[packed].strides[i] * spacing as i64 {
             _ if self.scalar => Mode::Scalar,
             _ if !self.is_streamed() => Mode::Gather,
             _ if lanes == 1 => Mode::Vector,
             0 => Mode::Repeat,
-            step if step == bytes as i64 && offsets & (lanes * bytes - 1) as u64 == 0 => {
+            step if step == bytes as i64 && offsets & ((lanes * bytes).min(16) - 1) as u64 == 0 => {
                 Mode::Vector
             }
             _ => Mode::Gather,
-        };
-        operand
+        }
     }
 }
 
-/// Orders the axes as operand `key` lies in memory, and merges those that every operand crosses
-/// as one. Leaves at least one axis.
-fn simplify(axes: &mut Axes, key: usize) {
-    if axes.len() == 1 && axes[0].len != 1 {
-        return;
+/// Orders the axes as operand `key` lies in memory, and [merges](merge) them.
+pub fn simplify(axes: &mut Axes, ports: usize, key: usize) {
+    if axes.len() != 1 || axes[0].len == 1 {
+        axes.sort_by_key(|axis| axis.spread(key));
+        merge(axes, ports);
     }
+}
+
+/// Merges the neighbouring axes that every operand crosses as one. Leaves at least one axis.
+pub fn merge(axes: &mut Axes, ports: usize) {
     axes.retain(|axis| axis.len != 1);
-    axes.sort_by_key(|axis| axis.spread(key));
     axes.dedup_by(|outer, inner| {
         let continues =
             |(outer, step): (&i64, &i64)| step.checked_mul(inner.len as i64) == Some(*outer);
@@ -94,7 +145,7 @@ fn simplify(axes: &mut Axes, key: usize) {
         merges
     });
     if axes.is_empty() {
-        axes.push(Axis::UNIT);
+        axes.push(Axis::still(1, ports));
     }
 }
 
@@ -127,14 +178,12 @@ mod tests {
     use super::*;
 
     fn axis(len: u64, first: i64, second: i64) -> Axis {
-        let mut strides = [0; MAX_OPERANDS];
-        strides[..2].copy_from_slice(&[first, second]);
-        Axis { len, strides }
+        Axis { len, strides: smallvec![first, second] }
     }
 
     fn simplified(axes: &[Axis]) -> Vec<(u64, i64, i64)> {
-        let mut axes = Axes::from_slice(axes);
-        simplify(&mut axes, 0);
+        let mut axes = Axes::from(axes);
+        simplify(&mut axes, 2, 0);
         axes.iter().map(|axis| (axis.len, axis.strides[0], axis.strides[1])).collect()
     }
 

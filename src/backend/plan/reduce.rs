@@ -4,6 +4,7 @@
 use cuda_std::__private::{
     Divisor, Kind, MAX_AXES, Mode, ReduceKernel, ReducePass, ReduceShape, THREADS,
 };
+use smallvec::smallvec;
 
 use super::{Axes, Axis, Port, Ports, bits_for, simplify, volume};
 use crate::backend::{Dimensions, Params};
@@ -23,6 +24,7 @@ const LONGEST_RUN: u64 = 128;
 const WIDEST_BITS: u32 = 6;
 
 /// One pass of a reduction with at least one output.
+#[derive(Clone)]
 pub struct ReducePlan {
     pub kernel: &'static ReduceKernel,
     pub pass: &'static ReducePass,
@@ -41,7 +43,44 @@ pub struct ReducePlan {
     groups: u64,
 }
 
+/// Which accumulator each element of an output goes to: all that a sum's bits depend on.
+///
+/// The elements are numbered along the reduced axes, in rows that are padded to `padded_row`. Each
+/// chunk of `chunk_len` numbers deals them out in turn to `slots` accumulators, which are then
+/// folded in halves.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Order {
+    pub along: bool,
+    pub slots: u64,
+    pub count: u64,
+    pub row_len: u64,
+    pub padded_row: u64,
+    pub chunk_len: u64,
+    pub chunks: u64,
+}
+
+impl Order {
+    /// The accumulator of an element of the first chunk.
+    pub fn slot_of(&self, element: u64) -> u64 {
+        (element / self.row_len * self.padded_row + element % self.row_len) % self.slots
+    }
+}
+
+/// Folds accumulators in halves, as every reduction does. Their number is a power of two.
+pub fn fold_halves<T>(mut slots: Vec<T>, mut merge: impl FnMut(T, T) -> T) -> T {
+    while slots.len() > 1 {
+        let upper = slots.split_off(slots.len() / 2);
+        slots = slots.into_iter().zip(upper).map(|(low, high)| merge(low, high)).collect();
+    }
+    slots.pop().expect("there is an accumulator")
+}
+
 impl ReducePlan {
+    /// The port whose layout orders the axes.
+    pub fn key(ports: &[Port]) -> usize {
+        ports.iter().position(Port::is_streamed).unwrap_or(0)
+    }
+
     /// The first pass.
     pub fn new(
         kernel: &'static ReduceKernel,
@@ -49,13 +88,13 @@ impl ReducePlan {
         mut kept: Axes,
         mut reduced: Axes,
     ) -> Self {
-        let key = ports.iter().position(Port::is_streamed).unwrap_or(0);
+        let key = Self::key(&ports);
         let count = volume(&reduced);
         if count == 0 {
-            reduced = Axes::from_slice(&[Axis { len: 0, ..Axis::UNIT }]);
+            reduced = smallvec![Axis::still(0, ports.len())];
         }
-        simplify(&mut kept, key);
-        simplify(&mut reduced, key);
+        simplify(&mut kept, ports.len(), key);
+        simplify(&mut reduced, ports.len(), key);
         let along = kept[0].len == 1 || reduced[0].spread(key) < kept[0].spread(key);
         Self::partition(kernel, &kernel.first, ports, kept, reduced, count, along)
     }
@@ -107,37 +146,53 @@ impl ReducePlan {
         }
     }
 
+    pub fn order(&self) -> Order {
+        let (lanes, row) =
+            (if self.along { self.pass.lanes as u64 } else { 1 }, self.reduced[0].len);
+        let (row_len, padded_row) = match self.reduced.len() > 1 && row % lanes != 0 {
+            true => (row, row.next_multiple_of(lanes)),
+            false => (self.count, self.count),
+        };
+        Order {
+            along: self.along,
+            slots: lanes << self.sharer_bits,
+            count: self.count,
+            row_len,
+            padded_row,
+            chunk_len: if self.chunks > 1 { self.chunk_items * lanes } else { u64::MAX },
+            chunks: self.chunks,
+        }
+    }
+
     /// The bytes between two chunks' partial results; 0 if this pass finishes.
     pub fn chunk_stride(&self) -> u64 {
         if self.chunks > 1 { volume(&self.kept) * self.kernel.accumulator_bytes as u64 } else { 0 }
     }
 
-    /// Makes this pass write its partial results at `address`, and returns the pass that combines
+    /// Makes this pass write its partial results into `slot`, and returns the pass that combines
     /// them into the output.
-    pub fn divert(&mut self, address: u64) -> Self {
+    pub fn divert(&mut self, slot: u16) -> Self {
         let (bytes, output) = (self.kernel.accumulator_bytes, self.ports.len() - 1);
-        let partials = Port { kind: Kind::Partial(bytes), scalar: false, address, extra: 0 };
+        let partials =
+            Port { kind: Kind::Partial(bytes), scalar: false, slot, address: 0, extra: 0 };
         let ports =
             Ports::from_slice(&[partials, std::mem::replace(&mut self.ports[output], partials)]);
 
         let mut stride = bytes as i64;
         let mut kept = Axes::new();
         for axis in &mut self.kept {
-            let mut next = Axis { len: axis.len, ..Axis::UNIT };
-            next.strides[..2]
-                .copy_from_slice(&[stride, std::mem::replace(&mut axis.strides[output], stride)]);
-            kept.push(next);
+            let strides = smallvec![stride, std::mem::replace(&mut axis.strides[output], stride)];
+            kept.push(Axis { len: axis.len, strides });
             stride *= axis.len as i64;
         }
-        let mut chunks = Axis { len: self.chunks, ..Axis::UNIT };
-        chunks.strides[0] = stride;
+        let chunks = Axis { len: self.chunks, strides: smallvec![stride, 0] };
         let along = kept[0].len == 1;
         Self::partition(
             self.kernel,
             &self.kernel.combine,
             ports,
             kept,
-            Axes::from_slice(&[chunks]),
+            smallvec![chunks],
             self.count,
             along,
         )
@@ -146,7 +201,7 @@ impl ReducePlan {
     /// The launch of the GPU's loop.
     pub fn launch(&self) -> (Dimensions, Params) {
         let (lanes, output) = (self.pass.lanes, self.ports.len() - 1);
-        let axes: Axes = self.kept.iter().chain(&self.reduced).copied().collect();
+        let axes: Axes = self.kept.iter().chain(&self.reduced).cloned().collect();
         let packed = if self.along { self.kept.len() } else { 0 };
         let operands = self.ports.iter().enumerate().map(|(i, port)| {
             let mut operand = port.operand(i, &axes, packed, lanes, 1);

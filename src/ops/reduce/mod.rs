@@ -1,6 +1,7 @@
 //! Reductions and running sums.
 
 mod cumsum;
+mod softmax;
 mod totals;
 mod variance;
 

@@ -1,45 +1,24 @@
 //! Recording a thread's work instead of running it. The driver takes no part in this.
 
+mod recording;
+mod spares;
+
 use std::cell::{Cell, RefCell};
-use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use super::ledger::Claim;
-use super::work::Work;
-use super::{Access, Device, Storage, Stream, Use, current};
+pub use recording::{Node, Recording, Touched};
+
+use super::backlog::{Backlog, Touch};
+use super::ledger::Ledger;
+use super::storage::Binding;
+use super::work::{Sink, Work};
+use super::{Access, Storage, Stream, current};
 use crate::Result;
 use crate::error::{ensure, error};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Id(u64);
-
-pub struct Node {
-    pub work: Work,
-    /// The earlier nodes that it must follow.
-    pub after: Vec<usize>,
-    stream: u64,
-}
-
-/// A storage that a recording uses.
-pub struct Touched {
-    pub storage: Arc<Storage>,
-    /// Whether its first use overwrites all of it.
-    pub replaced: bool,
-    /// The uses that no later one stands for, each with its node.
-    pub uses: Vec<(Claim, usize)>,
-}
-
-pub struct Recording {
-    id: Id,
-    pub device: Option<Device>,
-    pub nodes: Vec<Node>,
-    pub touched: Vec<Touched>,
-    /// Where each storage is in `touched`, by its address on the host's heap.
-    places: HashMap<usize, usize>,
-    /// For each stream, the nodes that its next one must follow.
-    tails: HashMap<u64, Vec<usize>>,
-}
 
 /// A place in a recording, for an event.
 pub struct Point {
@@ -49,7 +28,9 @@ pub struct Point {
 
 thread_local! {
     static ACTIVE: Cell<Option<Id>> = const { Cell::new(None) };
-    static RECORDING: RefCell<Option<Recording>> = const { RefCell::new(None) };
+    /// Empty between captures. It has no destructor, so that a capture can run in another's.
+    static RECORDING: std::mem::ManuallyDrop<RefCell<Option<Recording>>> =
+        const { std::mem::ManuallyDrop::new(RefCell::new(None)) };
 }
 
 pub fn id() -> Option<Id> {
@@ -75,15 +56,18 @@ pub fn during<R>(body: impl FnOnce() -> Result<R>) -> Result<(Recording, R)> {
     static COUNT: AtomicU64 = AtomicU64::new(0);
     forbid("start another capture")?;
     let id = Id(COUNT.fetch_add(1, Relaxed));
-    let (nodes, touched, places, tails) = Default::default();
-    RECORDING.set(Some(Recording { id, device: None, nodes, touched, places, tails }));
+    RECORDING.with(|recording| recording.replace(Some(Recording::new(id))));
     ACTIVE.set(Some(id));
     let mut recording = None;
-    let result = current::restoring(body, || {
-        ACTIVE.set(None);
-        recording = RECORDING.take();
-    })?;
-    Ok((recording.expect("only this function ends a recording"), result))
+    let result = current::restoring(
+        || body().and_then(|result| flush().map(|()| result)),
+        || {
+            ACTIVE.set(None);
+            recording = RECORDING.with(|recording| recording.take());
+        },
+    )?;
+    let recording = recording.expect("only this function ends a recording");
+    Ok((recording.finish()?, result))
 }
 
 /// Runs `body` for real, even during a capture.
@@ -93,85 +77,76 @@ pub fn suspended<R>(body: impl FnOnce() -> R) -> R {
 }
 
 fn with_recording<R>(action: impl FnOnce(&mut Recording) -> R) -> Option<R> {
-    id().and_then(|_| RECORDING.with_borrow_mut(|recording| recording.as_mut().map(action)))
+    id().and_then(|_| RECORDING.with(|recording| recording.borrow_mut().as_mut().map(action)))
 }
+
+const ONLY_DURING: &str = "called only during a capture";
 
 /// Adds a node, after its stream's last one and after those that it conflicts with.
-pub fn record(stream: &Stream, accesses: &[Access<'_>], work: Work) -> Result<()> {
-    let add = |recording: &mut Recording| {
-        let (first, device) = (*recording.device.get_or_insert(stream.device()), stream.device());
-        ensure!(
-            first == device,
-            Capture,
-            "cannot capture work on {device} into a graph on {first}: a graph runs on one device"
-        );
-        for access in accesses.iter().filter(|access| !access.bytes.is_empty()) {
-            if recording.is_blank(access.storage) {
-                access.storage.state().awaits_graph = true;
-                if !access.replaces_all() {
-                    // Each launch must start from zeros, as the captured code would.
-                    let whole = access.storage.whole(Use::Overwrite);
-                    recording.add(stream.id(), &[whole], Work::zero(device, access.storage));
-                }
-            }
-        }
-        recording.add(stream.id(), accesses, work);
-        Ok(())
-    };
-    with_recording(add).expect("called only during a capture")
+pub fn record(sink: &Sink, accesses: &[Access<'_>], work: Work) -> Result<()> {
+    with_recording(|recording| recording.record(sink, accesses, work)).expect(ONLY_DURING)
 }
 
-impl Recording {
-    /// Whether this capture allocated `storage`, and nothing has used it yet.
-    fn is_blank(&self, storage: &Arc<Storage>) -> bool {
-        storage.born_in == Some(self.id)
-            && !self.places.contains_key(&Arc::as_ptr(storage).addr())
-            && !storage.state().initialised
-    }
+/// Counts launches as recorded, whether or not they will be fused.
+#[inline]
+pub fn count(launches: usize) {
+    with_recording(|recording| recording.recorded += launches);
+}
 
-    fn add(&mut self, stream: u64, accesses: &[Access<'_>], work: Work) {
-        let node = self.nodes.len();
-        let mut after = self.tails.insert(stream, vec![node]).unwrap_or_default();
-        for access in accesses.iter().filter(|access| !access.bytes.is_empty()) {
-            let (place, claim) = (self.place_of(access), access.claim());
-            // A stream's own order needs no more edges, and the driver launches a plain chain fastest.
-            let elsewhere = |by: usize| by != node && self.nodes[by].stream != stream;
-            let uses = &mut self.touched[place].uses;
-            after.extend(
-                uses.iter()
-                    .filter(|(old, by)| elsewhere(*by) && old.conflicts_with(&claim))
-                    .map(|&(_, by)| by),
-            );
-            uses.retain(|(old, by)| !claim.covers(old) || (!claim.writes && elsewhere(*by)));
-            uses.push((claim, node));
-        }
-        after.sort_unstable();
-        after.dedup();
-        self.nodes.push(Node { work, after, stream });
-    }
+/// Says what the last node was made from, for `Graph::explain`.
+pub fn annotate(note: impl FnOnce() -> String) {
+    with_recording(|recording| recording.nodes.last_mut().map(|node| node.note = Some(note())));
+}
 
-    fn place_of(&mut self, access: &Access<'_>) -> usize {
-        *self.places.entry(Arc::as_ptr(access.storage).addr()).or_insert_with(|| {
-            self.touched.push(Touched {
-                storage: access.storage.clone(),
-                replaced: access.replaces_all(),
-                uses: Vec::new(),
-            });
-            self.touched.len() - 1
-        })
+/// Notes that deferred work of this capture will use these storages.
+pub fn reserve(touches: &[Touch<'_>]) {
+    with_recording(|recording| touches.iter().for_each(|touch| recording.reserve(touch.0)));
+}
+
+/// The capture's backlog. It has one, which changes hands when another stream gets work.
+pub(super) fn backlog(stream: &Stream) -> Result<Arc<Backlog>> {
+    let current = with_recording(|recording| recording.backlog.clone()).flatten();
+    if let Some(backlog) = current.filter(|backlog| backlog.sink.stream == stream.id()) {
+        return Ok(backlog);
     }
+    flush()?;
+    let replace = |recording: &mut Recording| {
+        recording.ensure_device(stream.device())?;
+        Ok(recording.backlog.insert(Backlog::new(stream.sink().clone(), true)).clone())
+    };
+    with_recording(replace).expect(ONLY_DURING)
+}
+
+/// Turns the capture's deferred work into nodes. A failure spoils the whole capture, since the
+/// calls that gave that work have succeeded.
+pub fn flush() -> Result<()> {
+    let backlog = with_recording(|recording| recording.backlog.clone()).flatten();
+    backlog.map_or(Ok(()), |backlog| backlog.flush()).inspect_err(|cause| {
+        with_recording(|recording| recording.failure = Some(cause.clone()));
+    })
+}
+
+/// The memory of a temporary that is gone, for a storage that this capture made.
+#[inline]
+pub(super) fn recycle(storage: &Arc<Storage>, sink: &Sink) -> Option<(Binding, Ledger)> {
+    if storage.born_in.is_none() || storage.born_in != id() || storage.is_exposed() {
+        return None;
+    }
+    with_recording(|recording| recording.recycle(storage, sink)).flatten()
 }
 
 /// The end of `stream`'s recorded work, during a capture.
-pub fn point(stream: &Stream) -> Option<Point> {
-    with_recording(|recording| Point {
+pub fn point(stream: &Stream) -> Result<Option<Point>> {
+    flush()?;
+    Ok(with_recording(|recording| Point {
         id: recording.id,
         nodes: recording.tails.get(&stream.id()).cloned().unwrap_or_default(),
-    })
+    }))
 }
 
 /// Makes `stream`'s later nodes follow `point`.
 pub fn wait(stream: &Stream, point: &Point) -> Result<()> {
+    flush()?;
     let join = |recording: &mut Recording| {
         (recording.id == point.id)
             .then(|| recording.tails.entry(stream.id()).or_default().extend(&point.nodes))

@@ -1,0 +1,179 @@
+//! The operations that a stream has been given and has not started.
+
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+
+use super::lower;
+use super::mode::{self, Mode};
+use super::plans::Plans;
+use super::record::Record;
+use crate::runtime::backlog::{self, Backlog, Deferred, Touch};
+use crate::runtime::work::Sink;
+use crate::runtime::{Storage, Stream, capture, kernels};
+use crate::{Device, Result};
+
+/// The operations that may wait. This bounds a kernel, the time to plan it, and how long the device
+/// can stand idle while a loop goes on recording.
+const MOST_RECORDS: usize = 256;
+
+/// A storage that the operations use.
+pub struct Slot {
+    /// Let go of after its last use, so that a temporary's memory serves the next one.
+    pub storage: Option<Arc<Storage>>,
+    last_use: usize,
+}
+
+#[derive(Default)]
+struct Pending {
+    records: Vec<Record>,
+    slots: Vec<Slot>,
+    /// The size of the storages that have no memory yet.
+    unbound_bytes: usize,
+    /// What the pool has promised for those.
+    promised: usize,
+    plans: Plans,
+}
+
+/// Gives an operation to this thread's current stream on `device`. Its slots are places in `storages`.
+#[inline]
+pub fn submit(device: Device, record: Record, storages: &[&Arc<Storage>]) -> Result<()> {
+    let mut touches = SmallVec::<[Touch<'_>; 4]>::new();
+    let reads = storages.len() - (record.ports.len() - record.input_count());
+    storages.iter().enumerate().for_each(|(slot, &storage)| touches.push((storage, slot >= reads)));
+    let launches = if capture::is_active() { record.launches() } else { 0 };
+    let mut record = Some(record);
+    device.with_stream(|stream| {
+        if mode::current()? != Mode::Off {
+            let defer = |backlog: &Arc<Backlog>| defer(backlog, &mut record, &touches);
+            backlog::offer(stream, &touches, defer)?.transpose()?;
+        }
+        record.map_or(Ok(()), |record| start(stream, record, &touches))
+    })?;
+    capture::count(launches);
+    Ok(())
+}
+
+/// Takes the record, unless it cannot wait.
+fn defer(backlog: &Arc<Backlog>, record: &mut Option<Record>, touches: &[Touch<'_>]) -> Result<()> {
+    let device = backlog.sink.device;
+    // A function that has no GPU code is its own call's error, and a lost context is.
+    if let (Some(card), Some(record)) = (device.card(), &record) {
+        card.gpu.ensure_alive()?;
+        kernels::function(card, record.function.entry())?;
+    }
+    let mut add =
+        || backlog.add(touches, |pending: &mut Pending| pending.push(device, record, touches));
+    if !add() {
+        if capture::is_active() { capture::flush() } else { backlog.flush() }?;
+        add();
+    }
+    capture::reserve(touches);
+    Ok(())
+}
+
+fn start(stream: &Stream, record: Record, touches: &[Touch<'_>]) -> Result<()> {
+    backlog::clear_way(stream, touches.iter().copied())?;
+    touches.iter().try_for_each(|(storage, _)| storage.ensure_bound())?;
+    lower::record(record, &|slot| touches[slot as usize].0, stream.sink())
+}
+
+impl Slot {
+    /// Whether anything but the pending operations can reach the storage.
+    pub fn is_live(&self) -> bool {
+        self.storage.as_ref().is_some_and(|it| Arc::strong_count(it) > 1 || it.outlives_handles())
+    }
+
+    pub fn of(storage: Arc<Storage>) -> Self {
+        Self { storage: Some(storage), last_use: 0 }
+    }
+
+    pub fn get(&self) -> &Arc<Storage> {
+        self.storage.as_ref().expect("a storage is kept until its last use")
+    }
+}
+
+impl Pending {
+    fn find(&self, storage: &Arc<Storage>) -> Option<usize> {
+        self.slots.iter().rposition(|slot| Arc::ptr_eq(slot.get(), storage))
+    }
+
+    fn push(&mut self, device: Device, record: &mut Option<Record>, touches: &[Touch<'_>]) -> bool {
+        let unbound = touches
+            .iter()
+            .filter(|(storage, _)| !storage.is_bound() && self.find(storage).is_none());
+        let bytes = unbound.fold(0usize, |sum, (storage, _)| sum.saturating_add(storage.bytes));
+        if self.records.len() == MOST_RECORDS || !self.has_room(device, bytes) {
+            return false;
+        }
+        let Some(mut record) = record.take() else { return false };
+        self.unbound_bytes = self.unbound_bytes.saturating_add(bytes);
+        for port in record.ports.iter_mut().filter(|port| port.has_storage()) {
+            let storage = touches[port.slot as usize].0;
+            let slot = self.find(storage).unwrap_or_else(|| {
+                self.slots.push(Slot::of(storage.clone()));
+                self.slots.len() - 1
+            });
+            (port.slot, self.slots[slot].last_use) = (slot as u16, self.records.len());
+        }
+        self.records.push(record);
+        true
+    }
+
+    /// Whether `bytes` more are sure to be had when the time comes, even if nothing is fused. If not,
+    /// the operation runs at once, so that running out of memory is its own call's error.
+    fn has_room(&mut self, device: Device, bytes: usize) -> bool {
+        let Some(pool) =
+            device.card().map(|card| &card.device_pool).filter(|_| !capture::is_active())
+        else {
+            return true;
+        };
+        if bytes == 0 || self.unbound_bytes.saturating_add(bytes) <= pool.room() / 16 {
+            return true;
+        }
+        let alive = self.slots.iter().filter(|slot| !slot.get().is_bound() && slot.is_live());
+        let needed = alive.fold(bytes, |sum, slot| sum.saturating_add(slot.get().bytes));
+        let has_room = needed <= self.promised || pool.promise(needed - self.promised);
+        self.promised = self.promised.max(if has_room { needed } else { 0 });
+        has_room
+    }
+
+    fn start_unfused(&mut self, sink: &Sink) -> Result<()> {
+        let (slots, mut outcome) = (&mut self.slots, Ok(()));
+        for (number, record) in self.records.drain(..).enumerate() {
+            let mut used = SmallVec::<[u16; 4]>::new();
+            record
+                .ports
+                .iter()
+                .filter(|port| port.has_storage())
+                .for_each(|port| used.push(port.slot));
+            let outputs = record.ports.len() - record.input_count();
+            if let Err(cause) = lower::record(record, &|slot| slots[slot as usize].get(), sink) {
+                let written = &used[used.len() - outputs..];
+                written.iter().for_each(|&slot| slots[slot as usize].get().spoil(cause.clone()));
+                outcome = outcome.and(Err(cause));
+            }
+            for &slot in &used {
+                let slot = &mut slots[slot as usize];
+                slot.storage.take_if(|_| slot.last_use == number);
+            }
+        }
+        outcome
+    }
+}
+
+impl Deferred for Pending {
+    fn start(&mut self, sink: &Sink) -> Result<()> {
+        let outcome = match self.plans.find(&self.records, &self.slots, sink.device) {
+            Some(plan) => plan.start(&self.records, &mut self.slots, sink),
+            None => self.start_unfused(sink),
+        };
+        self.records.clear();
+        self.slots.clear();
+        self.unbound_bytes = 0;
+        if let Some(card) = sink.device.card().filter(|_| self.promised > 0) {
+            card.device_pool.redeem(std::mem::take(&mut self.promised));
+        }
+        outcome
+    }
+}

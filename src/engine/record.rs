@@ -1,0 +1,112 @@
+//! One map or reduction, as data.
+
+use std::ops::Range;
+
+use cuda_std::__private::{Entry, MapKernel, ReduceKernel};
+
+use crate::backend::plan::{Axes, Axis, Piece, Port, Ports, ReducePlan, Static};
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Function {
+    Map(Static<MapKernel>),
+    Reduce(Static<ReduceKernel>),
+}
+
+/// An operation that has been checked, and has at least one output element. No output overlaps an
+/// input, unless that has the same layout in a map.
+///
+/// It names its storages by their slots in a table beside it, and holds no address, so it can wait
+/// for its result to get memory, or to turn out to need none.
+#[derive(Clone)]
+pub struct Record {
+    pub function: Function,
+    /// The inputs, then the outputs.
+    pub ports: Ports,
+    /// The axes of its shape but those of length 1, innermost first.
+    pub axes: Axes,
+    /// A bit for each of those that is reduced.
+    pub reduced: u16,
+}
+
+impl Function {
+    pub fn name(self) -> &'static str {
+        match self {
+            Function::Map(kernel) => kernel.0.name,
+            Function::Reduce(kernel) => kernel.0.name,
+        }
+    }
+
+    /// The kernel that runs it unfused.
+    pub fn entry(self) -> &'static Entry {
+        match self {
+            Function::Map(kernel) => &kernel.0.entry,
+            Function::Reduce(kernel) => &kernel.0.first.entry,
+        }
+    }
+
+    pub fn pieces(self) -> Vec<Piece> {
+        match self {
+            Function::Map(kernel) => vec![Piece::Map(kernel)],
+            Function::Reduce(kernel) => Piece::all_of(kernel).into(),
+        }
+    }
+
+    /// A built-in function never panics, and has no effect but its result.
+    pub fn is_built_in(self) -> bool {
+        self.entry().package == cuprum_kernels::PACKAGE
+    }
+}
+
+impl Record {
+    #[inline]
+    pub fn input_count(&self) -> usize {
+        match self.function {
+            Function::Map(kernel) => kernel.inputs.len(),
+            Function::Reduce(_) => self.ports.len() - 1,
+        }
+    }
+
+    /// The inputs that are arrays, with their numbers.
+    pub fn reads(&self) -> impl Iterator<Item = (usize, &Port)> {
+        self.ports[..self.input_count()].iter().enumerate().filter(|(_, port)| port.has_storage())
+    }
+
+    /// The outputs, with their numbers among the ports.
+    pub fn writes(&self) -> impl Iterator<Item = (usize, &Port)> {
+        self.ports.iter().enumerate().skip(self.input_count())
+    }
+
+    pub fn is_reduced(&self, axis: usize) -> bool {
+        self.reduced >> axis & 1 == 1
+    }
+
+    /// The axes that are reduced, or those that are kept.
+    pub fn axes_where(&self, reduced: bool) -> impl Iterator<Item = &Axis> {
+        let numbered = self.axes.iter().enumerate();
+        numbered.filter(move |&(at, _)| self.is_reduced(at) == reduced).map(|(_, axis)| axis)
+    }
+
+    /// The length of each axis on which a port moves, and its stride there.
+    pub fn moves(&self, port: usize) -> impl Iterator<Item = (u64, i64)> {
+        self.axes.iter().map(move |axis| (axis.len, axis.strides[port])).filter(|axis| axis.1 != 0)
+    }
+
+    /// The bytes that a port reaches, and whether it reaches all of them.
+    pub fn span(&self, port: usize) -> (Range<usize>, bool) {
+        self.ports[port].span(self.moves(port))
+    }
+
+    /// The first pass of a reduction.
+    pub fn first_pass(&self, kernel: Static<ReduceKernel>) -> ReducePlan {
+        let [kept, reduced] =
+            [false, true].map(|reduced| self.axes_where(reduced).cloned().collect());
+        ReducePlan::new(kernel.0, self.ports.clone(), kept, reduced)
+    }
+
+    /// The launches that it takes unfused.
+    pub fn launches(&self) -> usize {
+        let Function::Reduce(kernel) = self.function else { return 1 };
+        let next = |plan: &ReducePlan| (plan.chunks > 1).then(|| plan.clone().divert(0));
+        std::iter::successors(Some(self.first_pass(kernel)), next).count()
+    }
+}
