@@ -1,13 +1,13 @@
 //! `cargo xtask bundle`: a folder that tests Cuprum on a GPU machine with no Rust.
 
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
-use crate::root;
+use crate::{cargo, root};
 
 const MOST_BYTES: u64 = 50 << 20;
 
@@ -49,12 +49,11 @@ pub fn run(release: bool) -> Result<()> {
 
 /// Builds the executables, and returns where each is and its place in the bundle.
 fn build(release: bool) -> Result<Vec<(PathBuf, PathBuf)>> {
-    let mut cargo = Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
+    let mut cargo = cargo();
     // The whole workspace, so that features are those of `cargo test` and its build is reused.
     cargo.args(["build", "--workspace", "--bins", "--examples", "--test", "suite"]);
     cargo.arg("--message-format=json-render-diagnostics").args(release.then_some("--release"));
-    let output =
-        cargo.current_dir(root()).stderr(Stdio::inherit()).output().context("cannot run cargo")?;
+    let output = cargo.stderr(Stdio::inherit()).output().context("cannot run cargo")?;
     ensure!(output.status.success(), "the build failed");
     let messages = String::from_utf8(output.stdout)?;
     Ok(messages.lines().filter_map(|line| place(&serde_json::from_str(line).ok()?)).collect())

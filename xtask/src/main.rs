@@ -1,14 +1,16 @@
 //! Maintenance tasks of the Cuprum repository.
 
+mod api;
 mod assemble;
 mod bundle;
+mod listing;
 mod ptx;
 mod ptxas;
 mod tuned;
 
 use std::env;
 use std::path::{Path, PathBuf};
-use std::process::ExitCode;
+use std::process::{Command, ExitCode};
 
 use anyhow::{Result, bail};
 use pico_args::Arguments;
@@ -24,6 +26,9 @@ Usage: cargo xtask <TASK>
       --keep DIR      Write each kernel's PTX and SASS into DIR/<package>
       --arch sm_NN    Assemble for this card, not for the oldest that each kernel runs on
       --archive FILE  Take the kernels from another crate's archive
+
+  api                 Fail if a public interface has lost anything that xtask/api lists
+      --record        List the interfaces as they are now, for a release
 
   bundle              Put the program, tests and examples into ./bundle, for a GPU machine without Rust
       --release       Build them with the release profile
@@ -55,6 +60,11 @@ fn run(mut args: Arguments) -> Result<()> {
             archive: args.opt_value_from_str("--archive")?,
             filter: operands(args, 1)?.pop().unwrap_or_default(),
         }),
+        Some("api") => {
+            let record = args.contains("--record");
+            operands(args, 0)?;
+            if record { api::record() } else { api::check() }
+        }
         Some("bundle") => {
             let release = args.contains("--release");
             operands(args, 0)?;
@@ -75,6 +85,13 @@ fn operands(args: Arguments, most: usize) -> Result<Vec<String>> {
         bail!("unexpected argument `{extra}`\n\n{USAGE}");
     }
     Ok(rest)
+}
+
+/// A cargo command that runs in the repository's root.
+fn cargo() -> Command {
+    let mut cargo = Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
+    cargo.current_dir(root());
+    cargo
 }
 
 /// Cargo's target directory.

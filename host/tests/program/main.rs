@@ -3,5 +3,6 @@
 mod bad_input;
 mod bench;
 mod commands;
+mod compatibility;
 mod files;
 mod support;
