@@ -5,18 +5,27 @@ use std::ffi::{CStr, c_char};
 use crate::machine::{CURRENT, Context, Status, setting};
 use crate::{Out, give};
 
-const NAMES: [(u32, &CStr); 7] = [
+const NAMES: [(u32, &CStr); 9] = [
+    (1, c"CUDA_ERROR_INVALID_VALUE"),
     (2, c"CUDA_ERROR_OUT_OF_MEMORY"),
     (218, c"CUDA_ERROR_INVALID_PTX"),
     (226, c"CUDA_ERROR_CONTAINED"),
     (719, c"CUDA_ERROR_LAUNCH_FAILED"),
     (803, c"CUDA_ERROR_SYSTEM_DRIVER_MISMATCH"),
+    (912, c"CUDA_ERROR_INVALID_CLUSTER_SIZE"),
     (914, c"CUDA_ERROR_INVALID_RESOURCE_TYPE"),
     (999, c"CUDA_ERROR_UNKNOWN"),
 ];
 
 fn name_of(code: u32) -> Status<*const c_char> {
     NAMES.iter().find(|(known, _)| *known == code).map(|(_, name)| name.as_ptr()).ok_or(1)
+}
+
+/// The shared memory of a block that opts in to more.
+pub const SHARED_LIMIT: usize = 227 << 10;
+
+pub fn capability(device: i32) -> i32 {
+    if device == 0 { setting("CAPABILITY", 90) as i32 } else { 90 }
 }
 
 pub fn memory_size() -> usize {
@@ -54,12 +63,11 @@ export! {
     }
 
     fn cuDeviceGetAttribute(_, value: Out<i32>, attribute: u32, device: i32) {
-        let capability = if device == 0 { setting("CAPABILITY", 90) as i32 } else { 90 };
         match attribute {
             16 => give(value, 4), // multiprocessors
-            75 => give(value, capability / 10),
-            76 => give(value, capability % 10),
-            97 => give(value, 227 << 10), // shared memory for a block that opts in
+            75 => give(value, capability(device) / 10),
+            76 => give(value, capability(device) % 10),
+            97 => give(value, SHARED_LIMIT as i32),
             _ => Err(1),
         }
     }

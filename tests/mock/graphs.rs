@@ -1,9 +1,9 @@
 //! Graphs. An executable one is a copy of the graph under another handle.
 
-use crate::kernels::Arguments;
-use crate::machine::{Context, Handle, Machine, Status, find, remove};
+use crate::launches::{Arguments, Dimensions};
+use crate::machine::{Context, Handle, INVALID_VALUE, Machine, Status, find, remove};
 use crate::streams::{Point, Work};
-use crate::{Out, give};
+use crate::{Out, give, list};
 
 #[derive(Clone)]
 pub struct Node {
@@ -22,7 +22,7 @@ pub struct Graph {
 #[repr(C)]
 struct KernelParams {
     function: Handle,
-    dimensions: [u32; 7],
+    dimensions: Dimensions,
     arguments: Arguments,
 }
 
@@ -52,6 +52,41 @@ struct FillParams {
     extent: [usize; 2],
 }
 
+/// `CUgraphEdgeData`.
+#[repr(C)]
+#[derive(Clone, Copy, Default)]
+struct Edge {
+    from_port: u8,
+    to_port: u8,
+    kind: u8,
+    reserved: [u8; 5],
+}
+
+impl Graph {
+    /// A programmatic edge counts as a full one: the manual does not promise an early start.
+    fn connect(&mut self, from: usize, to: usize, edge: Edge) -> Status {
+        let is_kernel = |node: usize| {
+            let node = self.nodes.get(node).ok_or(INVALID_VALUE)?;
+            Status::Ok(matches!(node.work, Work::Launch(_)))
+        };
+        let allowed = match (is_kernel(from)?, is_kernel(to)?) {
+            (true, true) => matches!((edge.kind, edge.from_port), (0, 0 | 2) | (1, 0..=2)),
+            _ => (edge.kind, edge.from_port) == (0, 0),
+        };
+        let after = &mut self.nodes[to].after;
+        if !allowed
+            || edge.to_port != 0
+            || edge.reserved != [0; 5]
+            || from == to
+            || after.contains(&from)
+        {
+            return Err(INVALID_VALUE);
+        }
+        after.push(from);
+        Ok(())
+    }
+}
+
 impl Machine {
     fn graph(&mut self, graph: Handle) -> Status<&mut Graph> {
         let owner = find(&mut self.graphs, graph).context;
@@ -65,15 +100,14 @@ impl Machine {
         count: usize,
         work: Work,
     ) -> Status<usize> {
-        // SAFETY: the caller passes that many nodes.
-        let after: Vec<_> = (0..count).map(|i| unsafe { *after.add(i) } - 1).collect();
+        let after: Vec<_> = list(after, count).iter().map(|node| node.wrapping_sub(1)).collect();
         let nodes = &mut self.graph(graph)?.nodes;
         if after
             .iter()
             .enumerate()
             .any(|(i, node)| *node >= nodes.len() || after[..i].contains(node))
         {
-            return Err(1);
+            return Err(INVALID_VALUE);
         }
         nodes.push(Node { work, after });
         Ok(nodes.len())
@@ -88,6 +122,9 @@ impl Machine {
             self.perform(context, &nodes[next].work);
             done[next] = true;
         }
+        if done.contains(&false) {
+            misuse!("a graph has a cycle");
+        }
     }
 }
 
@@ -99,7 +136,7 @@ export! {
     }
 
     fn cuGraphAddKernelNode(machine, node: Out<usize>, graph: Handle, after: *const usize, count: usize, params: &KernelParams) {
-        let work = machine.launch(params.function, params.arguments)?;
+        let work = machine.launch(params.function, params.dimensions, None, params.arguments)?;
         give(node, machine.add(graph, after, count, work)?)
     }
 
@@ -114,6 +151,17 @@ export! {
         let bytes = params.extent.iter().product::<usize>() * params.element_size as usize;
         let work = Work::Fill { to: params.to, byte: params.value as u8, bytes };
         give(node, machine.add(graph, after, count, work)?)
+    }
+
+    fn cuGraphAddDependencies_v2(machine, graph: Handle, from: *const usize, to: *const usize, edges: *const Edge, count: usize) {
+        for (i, (from, to)) in list(from, count).iter().zip(list(to, count)).enumerate() {
+            let edge = if edges.is_null() { Edge::default() } else { list(edges, count)[i] };
+            machine.graph(graph)?.connect(from.wrapping_sub(1), to.wrapping_sub(1), edge)?;
+            if edge.kind != 0 {
+                machine.count("programmatic edge");
+            }
+        }
+        Ok(())
     }
 
     fn cuGraphGetNodes(machine, graph: Handle, _nodes: usize, count: Out<usize>) {

@@ -2,7 +2,7 @@
 //!
 //! It is as lazy as the driver's manual allows: work runs only when something waits for it, so a
 //! missing wait gives a wrong result every time. Misuse, such as touching freed memory or a handle
-//! of another context, ends the process with a message. Copies and the kernels in [`kernels`] are
+//! of another context, ends the process with a message. Copies and the kernels in [`stand_ins`] are
 //! carried out; any other kernel is checked and does nothing.
 //!
 //! | Variable | Meaning | Default |
@@ -13,7 +13,10 @@
 //! | `MOCK_CAPABILITY` | the first card's compute capability; the others have 9.0 | 90 |
 //! | `MOCK_MEMORY` | each card's memory, in bytes | 256 MiB |
 //! | `MOCK_WAITS` | 0 makes streams ignore events, to show that a test would notice | 1 |
-//! | `MOCK_LOAD_MS` | the milliseconds that loading a module takes | 0 |
+//! | `MOCK_LOAD_MS` | the milliseconds that loading a module takes, while every other call waits | 0 |
+//! | `MOCK_LINK_MS` | the milliseconds that `cuLinkAddData` takes, while other calls go on | 0 |
+//! | `MOCK_REFUSE` | PTX that contains this text does not compile | |
+//! | `MOCK_STREAM_BYTES` | the card's memory that each stream takes | 0 |
 //! | `MOCK_FAIL` | `function:code`: the first call of that function returns that code | |
 
 #![allow(non_snake_case, clippy::too_many_arguments, reason = "the driver's signatures")]
@@ -29,9 +32,10 @@ macro_rules! misuse {
 /// Exports functions whose bodies get the [`Machine`](machine::Machine) and return a
 /// [`Status`](machine::Status). The caller vouches for their pointers, as it would to the driver.
 macro_rules! export {
-    ($(fn $name:ident($machine:tt $(, $argument:tt: $type:ty)*) $body:block)*) => {$(
+    ($(fn $name:ident($machine:tt $(, $argument:ident: $type:ty)*) $body:block)*) => {$(
         #[unsafe(no_mangle)]
-        extern "C" fn $name($($argument: $type),*) -> u32 {
+        #[allow(unused_mut, reason = "only an optional result needs it")]
+        extern "C" fn $name($(mut $argument: $type),*) -> u32 {
             crate::machine::call(stringify!($name), |$machine| $body)
         }
     )*};
@@ -39,10 +43,15 @@ macro_rules! export {
 
 mod devices;
 mod graphs;
-mod kernels;
+mod launches;
 mod machine;
 mod memory;
+mod modules;
+mod probes;
+mod signature;
+mod stand_ins;
 mod streams;
+mod tensor_maps;
 
 use std::ffi::{CStr, c_char};
 use std::mem::MaybeUninit;
@@ -66,13 +75,8 @@ impl Text {
     }
 }
 
-// What tests can ask besides.
-export! {
-    fn mockCalls(machine, function: Text, count: Out<usize>) {
-        give(count, machine.calls.get(function.get().as_str()).copied().unwrap_or(0))
-    }
-
-    fn mockQueued(machine, count: Out<usize>) {
-        give(count, machine.streams.values().map(streams::Stream::queued).sum())
-    }
+/// An array from the caller, which lives until the call returns.
+fn list<'a, T>(first: *const T, len: usize) -> &'a [T] {
+    // SAFETY: only a caller's pointers come here, each with the length that the caller promises.
+    if len == 0 { &[] } else { unsafe { std::slice::from_raw_parts(first, len) } }
 }

@@ -2,17 +2,25 @@
 
 use std::cell::Cell;
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::{LazyLock, Mutex};
+use std::sync::{Condvar, LazyLock, Mutex};
 
 use crate::graphs::Graph;
-use crate::kernels::{Function, Module};
-use crate::memory::Allocation;
+use crate::memory::{Allocation, Usage};
+use crate::modules::{Function, Link, Module};
 use crate::streams::{Event, Stream};
 
 /// The error is a `CUresult`.
 pub type Status<T = ()> = Result<T, u32>;
 
-/// A stream, event, module, function or graph. No two are ever the same.
+pub const INVALID_VALUE: u32 = 1;
+pub const OUT_OF_MEMORY: u32 = 2;
+
+/// Not a `CUresult`: the call must wait for [`UNBLOCKED`], and then start again.
+pub const QUEUE_FULL: u32 = u32::MAX;
+
+pub static UNBLOCKED: Condvar = Condvar::new();
+
+/// A stream, event, link, module, function or graph. No two are ever the same.
 pub type Handle = usize;
 
 /// A card's number plus one, so that null is no context.
@@ -29,8 +37,13 @@ pub struct Machine {
     pub peers: BTreeSet<(Context, Context)>,
     /// By address.
     pub allocations: BTreeMap<usize, Allocation>,
+    /// By card, and `None` for the host.
+    pub usage: BTreeMap<Option<Context>, Usage>,
+    /// The callers that wait for room in a stream's queue.
+    pub blocked: usize,
     pub streams: BTreeMap<Handle, Stream>,
     pub events: BTreeMap<Handle, Event>,
+    pub links: BTreeMap<Handle, Link>,
     pub modules: BTreeMap<Handle, Module>,
     pub functions: BTreeMap<Handle, Function>,
     pub graphs: BTreeMap<Handle, Graph>,
@@ -42,13 +55,24 @@ pub fn setting(name: &str, default: usize) -> usize {
     std::env::var(format!("MOCK_{name}")).map_or(default, |value| value.parse().unwrap())
 }
 
-pub fn call(function: &'static str, body: impl FnOnce(&mut Machine) -> Status) -> u32 {
+pub fn call(function: &'static str, mut body: impl FnMut(&mut Machine) -> Status) -> u32 {
     static MACHINE: LazyLock<Mutex<Machine>> = LazyLock::new(Mutex::default);
     let mut machine = MACHINE.lock().unwrap();
-    let calls = machine.calls.entry(function).or_default();
-    *calls += 1;
-    let injected = (*calls == 1).then(|| injected_failure(function)).flatten();
-    injected.or_else(|| body(&mut machine).err()).unwrap_or(0)
+    if machine.count(function) == 1
+        && let Some(code) = injected_failure(function)
+    {
+        return code;
+    }
+    loop {
+        match body(&mut machine) {
+            Err(QUEUE_FULL) => {
+                machine.blocked += 1;
+                machine = UNBLOCKED.wait(machine).unwrap();
+                machine.blocked -= 1;
+            }
+            status => return status.err().unwrap_or(0),
+        }
+    }
 }
 
 fn injected_failure(function: &str) -> Option<u32> {
@@ -68,6 +92,13 @@ pub fn remove<T>(objects: &mut BTreeMap<Handle, T>, handle: Handle) -> Status {
 }
 
 impl Machine {
+    /// Counts a call, or another event that tests ask about, and returns the new count.
+    pub fn count(&mut self, what: &'static str) -> usize {
+        let count = self.calls.entry(what).or_default();
+        *count += 1;
+        *count
+    }
+
     pub fn new_handle(&mut self) -> Handle {
         self.last_handle += 16;
         self.last_handle

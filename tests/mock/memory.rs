@@ -1,7 +1,7 @@
 //! Allocations and copies.
 
 use crate::devices::memory_size;
-use crate::machine::{Context, Handle, Machine, Status};
+use crate::machine::{Context, Handle, Machine, OUT_OF_MEMORY, Status};
 use crate::streams::Work;
 use crate::{Out, give};
 
@@ -18,6 +18,13 @@ pub struct Allocation {
     contents: Vec<u128>,
 }
 
+/// Bytes that are allocated.
+#[derive(Default)]
+pub struct Usage {
+    pub now: usize,
+    pub peak: usize,
+}
+
 impl Allocation {
     fn new(owner: Option<Context>, bytes: usize) -> Status<Self> {
         if bytes == 0 {
@@ -31,12 +38,21 @@ impl Machine {
     /// Whose memory these bytes are, and where the mock keeps them.
     pub fn locate(&mut self, address: usize, bytes: usize) -> (Option<Context>, *mut u8) {
         match self.allocations.range_mut(..=address).next_back() {
-            Some((start, found)) if address + bytes <= start + found.bytes => (
+            Some((start, found)) if address.saturating_add(bytes) <= start + found.bytes => (
                 found.owner,
                 found.contents.as_mut_ptr().cast::<u8>().wrapping_add(address - start),
             ),
             _ => misuse!("{bytes} bytes at {address:#x} are freed, or were never allocated"),
         }
+    }
+
+    /// [`locate`](Self::locate) for a kernel, which cannot reach another card's memory.
+    pub fn reach(&mut self, context: Context, address: usize, bytes: usize) -> *mut u8 {
+        let (owner, pointer) = self.locate(address, bytes);
+        if owner.is_some_and(|owner| owner != context) {
+            misuse!("a kernel in context {context} touches another card's memory");
+        }
+        pointer
     }
 
     pub fn copy(&mut self, to: usize, from: usize, bytes: usize) {
@@ -50,15 +66,29 @@ impl Machine {
     }
 
     fn free_bytes(&self) -> Status<usize> {
-        let owner = Some(self.context()?);
-        let owned = self.allocations.values().filter(|allocation| allocation.owner == owner);
-        Ok(memory_size() - owned.map(|allocation| allocation.bytes).sum::<usize>())
+        Ok(memory_size() - self.usage.get(&Some(self.context()?)).map_or(0, |usage| usage.now))
+    }
+
+    /// Sets aside memory of the current card, or with no `owner` of the host.
+    pub fn reserve(&mut self, owner: Option<Context>, bytes: usize) -> Status {
+        if owner.is_some() && bytes > self.free_bytes()? {
+            return Err(OUT_OF_MEMORY);
+        }
+        let usage = self.usage.entry(owner).or_default();
+        usage.now += bytes;
+        usage.peak = usage.peak.max(usage.now);
+        Ok(())
+    }
+
+    pub fn release(&mut self, owner: Option<Context>, bytes: usize) {
+        self.usage.entry(owner).or_default().now -= bytes;
     }
 
     /// Unlike the driver it waits for nothing, which the manual does not promise.
     fn free(&mut self, address: usize, owner: Option<Context>) -> Status {
-        if self.allocations.remove(&address).is_none_or(|freed| freed.owner != owner) {
-            misuse!("{address:#x} is freed twice, or in the wrong way or context");
+        match self.allocations.remove(&address) {
+            Some(freed) if freed.owner == owner => self.release(owner, freed.bytes),
+            _ => misuse!("{address:#x} is freed twice, or in the wrong way or context"),
         }
         Ok(())
     }
@@ -70,9 +100,7 @@ export! {
     }
 
     fn cuMemAlloc_v2(machine, address: Out<usize>, bytes: usize) {
-        if bytes > machine.free_bytes()? {
-            return Err(2);
-        }
+        machine.reserve(Some(machine.context()?), bytes)?;
         let start = DEVICE_ADDRESSES + (machine.new_handle() << 32);
         machine.allocations.insert(start, Allocation::new(Some(machine.context()?), bytes)?);
         give(address, start)
@@ -84,6 +112,7 @@ export! {
             misuse!("host memory with flags {flags} is not portable, mapped and cached");
         }
         let mut allocation = Allocation::new(None, bytes)?;
+        machine.reserve(None, bytes)?;
         let start = allocation.contents.as_mut_ptr() as usize;
         machine.allocations.insert(start, allocation);
         give(address, start)

@@ -3,8 +3,8 @@
 use std::collections::VecDeque;
 
 use crate::graphs::Node;
-use crate::kernels::Launch;
-use crate::machine::{Context, Handle, Machine, Status, find, remove, setting};
+use crate::launches::Launch;
+use crate::machine::{Context, Handle, Machine, QUEUE_FULL, Status, find, remove, setting};
 use crate::{Out, give};
 
 /// As in the driver, a stream's queue has an end.
@@ -36,6 +36,8 @@ pub struct Stream {
     done: usize,
     /// Its work still runs.
     destroyed: bool,
+    /// A test holds up whoever adds work to it.
+    pub full: bool,
 }
 
 impl Stream {
@@ -63,6 +65,9 @@ impl Machine {
 
     pub fn submit(&mut self, stream: Handle, work: Work) -> Status {
         let end = self.end_of(stream)?;
+        if self.streams[&stream].full && !matches!(work, Work::Wait(_)) {
+            return Err(QUEUE_FULL);
+        }
         self.run(Point { count: end.count.saturating_sub(QUEUE), ..end });
         find(&mut self.streams, stream).queue.push_back(work);
         Ok(())
@@ -125,7 +130,8 @@ export! {
             misuse!("a stream would wait for the legacy default stream");
         }
         let (context, handle) = (machine.context()?, machine.new_handle());
-        let new = Stream { context, priority, queue: VecDeque::new(), done: 0, destroyed: false };
+        machine.reserve(Some(context), setting("STREAM_BYTES", 0))?;
+        let new = Stream { context, priority, queue: VecDeque::new(), done: 0, destroyed: false, full: false };
         machine.streams.insert(handle, new);
         give(stream, handle)
     }
@@ -137,6 +143,7 @@ export! {
     fn cuStreamDestroy_v2(machine, stream: Handle) {
         machine.end_of(stream)?;
         find(&mut machine.streams, stream).destroyed = true;
+        machine.release(Some(machine.context()?), setting("STREAM_BYTES", 0));
         Ok(())
     }
 

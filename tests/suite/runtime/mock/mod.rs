@@ -1,19 +1,21 @@
 //! Tests against the mock driver (`tests/mock`), each in a child process that loads it.
 
+mod driver_calls;
 mod failures;
+mod hopper;
 mod loading;
 mod ordering;
 mod pool;
+mod probes;
 mod two_gpus;
 
-use std::ffi::{CString, c_char};
 use std::process::Command;
 use std::{env, fs};
 
 use cuprum::Result;
 use tempfile::TempDir;
 
-use super::driver;
+pub(crate) use self::probes::*;
 use crate::child::in_child;
 use crate::support::{RUST_SRC_WAS_MISSING, skip};
 
@@ -44,21 +46,4 @@ pub(crate) fn with_mock(
         }
         result => result.unwrap(),
     })
-}
-
-/// How often the driver's function has been called.
-pub(crate) fn calls(function: &str) -> usize {
-    type Function = unsafe extern "C" fn(*const c_char, &mut usize) -> u32;
-    let (function, mut count) = (CString::new(function).unwrap(), 0);
-    // SAFETY: the mock's signature, and terminated text.
-    unsafe { driver::<Function>("mockCalls")(function.as_ptr(), &mut count) };
-    count
-}
-
-/// The launches and copies that have not run yet.
-pub(crate) fn queued() -> usize {
-    let mut count = 0;
-    // SAFETY: the mock's signature.
-    unsafe { driver::<unsafe extern "C" fn(&mut usize) -> u32>("mockQueued")(&mut count) };
-    count
 }
