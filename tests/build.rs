@@ -33,7 +33,7 @@ fn build_mock() -> Result<(), Box<dyn Error>> {
     let library = PathBuf::from(env::var("OUT_DIR")?).join("mock.so");
     let mut rustc = Command::new(env::var("RUSTC")?);
     rustc.args(["mock/lib.rs", "--edition=2024", "--crate-type=cdylib", "-Cstrip=symbols"]);
-    rustc.args(["-Copt-level=1", "--target", &env::var("TARGET")?, "-o"]).arg(&library);
+    rustc.args(["-Copt-level=2", "--target", &env::var("TARGET")?, "-o"]).arg(&library);
     rustc.args(env::var("RUSTC_LINKER").map(|linker| format!("-Clinker={linker}")));
     if !rustc.status()?.success() {
         return Err("cannot compile the mock driver".into());

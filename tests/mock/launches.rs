@@ -1,9 +1,9 @@
 //! Launches: checking them as the driver does, and carrying them out.
 
-use crate::machine::{Context, Handle, INVALID_VALUE, Machine, Status, find};
+use crate::machine::{Context, Handle, INVALID_VALUE, Machine, Status, find, setting};
 use crate::modules::Function;
 use crate::streams::Work;
-use crate::{list, tensor_maps};
+use crate::{list, memory, ptx, stand_ins, tensor_maps};
 
 pub const LAUNCH_FAILED: u32 = 719;
 const INVALID_CLUSTER_SIZE: u32 = 912;
@@ -24,6 +24,7 @@ pub struct Dimensions {
 #[derive(Clone)]
 pub struct Launch {
     function: Handle,
+    dimensions: Dimensions,
     /// Laid out as the function's signature says.
     arguments: Vec<u8>,
 }
@@ -85,7 +86,7 @@ impl Machine {
         for (place, &pointer) in parameters.iter().zip(list(pointers, parameters.len())) {
             arguments[place.clone()].copy_from_slice(list(pointer, place.len()));
         }
-        Ok(Work::Launch(Launch { function: handle, arguments }))
+        Ok(Work::Launch(Launch { function: handle, dimensions, arguments }))
     }
 
     pub fn run_kernel(&mut self, context: Context, launch: &Launch) {
@@ -99,7 +100,30 @@ impl Machine {
             self.count("tensor map");
             self.reach(context, address, bytes);
         }
-        self.run_stand_in(context, &name, &arguments);
+        if stand_ins::parameters(&name).is_some() {
+            self.run_stand_in(context, &name, &arguments);
+        } else if setting("EXECUTE", 0) == 1 {
+            self.interpret(context, &name, launch);
+        }
+    }
+
+    fn interpret(&mut self, context: Context, name: &str, launch: &Launch) {
+        let module = find(&mut self.modules, self.functions[&launch.function].module);
+        // The interpreter has no tensor cores.
+        if name.starts_with("matmul_") && module.ptx.contains("mma.") {
+            self.count("skipped kernel");
+            return;
+        }
+        let program = module.program.get_or_insert_with(|| {
+            ptx::parse(&module.ptx).unwrap_or_else(|reason| misuse!("kernel `{name}`: {reason}"))
+        });
+        let mut find = |address| memory::region(&mut self.allocations, context, address);
+        match ptx::run(program, &module.ptx, name, launch.dimensions, &launch.arguments, &mut find)
+        {
+            Ok(()) => {}
+            Err(ptx::Stop::Trap) => _ = self.faults.insert(context, LAUNCH_FAILED),
+            Err(ptx::Stop::Misuse(reason)) => misuse!("kernel `{name}`: {reason}"),
+        }
     }
 }
 

@@ -3,7 +3,7 @@
 //! It is as lazy as the driver's manual allows: work runs only when something waits for it, so a
 //! missing wait gives a wrong result every time. Misuse, such as touching freed memory or a handle
 //! of another context, ends the process with a message. Copies and the kernels in [`stand_ins`] are
-//! carried out; any other kernel is checked and does nothing.
+//! carried out. Any other kernel is checked and does nothing, unless `MOCK_EXECUTE` has [`ptx`] run it.
 //!
 //! | Variable | Meaning | Default |
 //! |---|---|---|
@@ -17,6 +17,7 @@
 //! | `MOCK_LINK_MS` | the milliseconds that `cuLinkAddData` takes, while other calls go on | 0 |
 //! | `MOCK_REFUSE` | PTX that contains this text does not compile | |
 //! | `MOCK_STREAM_BYTES` | the card's memory that each stream takes | 0 |
+//! | `MOCK_EXECUTE` | 1 interprets each kernel but the tensor-core matmuls | 0 |
 //! | `MOCK_FAIL` | `function:code`: the first call of that function returns that code | |
 
 #![allow(non_snake_case, clippy::too_many_arguments, reason = "the driver's signatures")]
@@ -48,6 +49,7 @@ mod machine;
 mod memory;
 mod modules;
 mod probes;
+mod ptx;
 mod signature;
 mod stand_ins;
 mod streams;

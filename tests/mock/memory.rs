@@ -1,7 +1,10 @@
 //! Allocations and copies.
 
+use std::collections::BTreeMap;
+
 use crate::devices::memory_size;
 use crate::machine::{Context, Handle, Machine, OUT_OF_MEMORY, Status};
+use crate::ptx::Region;
 use crate::streams::Work;
 use crate::{Out, give};
 
@@ -32,6 +35,21 @@ impl Allocation {
         }
         Ok(Self { owner, bytes, contents: vec![GARBAGE; bytes.div_ceil(size_of::<u128>())] })
     }
+}
+
+/// The last allocation that starts at or before `address`, if a kernel in `context` can reach it.
+pub fn region(
+    allocations: &mut BTreeMap<usize, Allocation>,
+    context: Context,
+    address: u64,
+) -> Option<Region> {
+    let (&start, found) = allocations.range_mut(..=address as usize).next_back()?;
+    let (bytes, contents) = (found.bytes, found.contents.as_mut_ptr().cast());
+    found.owner.is_none_or(|owner| owner == context).then_some(Region {
+        address: start as u64,
+        bytes,
+        contents,
+    })
 }
 
 impl Machine {

@@ -7,6 +7,7 @@ use crate::devices::SHARED_LIMIT;
 use crate::machine::{
     Context, Handle, INVALID_VALUE, Machine, Status, call, find, remove, setting,
 };
+use crate::ptx::Program;
 use crate::signature::Signature;
 use crate::{Out, Text, give, list};
 
@@ -21,7 +22,9 @@ const DEFAULT_SHARED: usize = 48 << 10;
 
 pub struct Module {
     pub context: Context,
-    ptx: String,
+    pub ptx: String,
+    /// Parsed when a kernel first runs.
+    pub program: Option<Program>,
 }
 
 pub struct Function {
@@ -137,7 +140,7 @@ export! {
             machine.count("unlinked PTX");
             compile(&ptx, Log::among(count, options, values))?;
         }
-        machine.modules.insert(handle, Module { context, ptx });
+        machine.modules.insert(handle, Module { context, ptx, program: None });
         give(module, handle)
     }
 

@@ -38,7 +38,10 @@ fn sides(directives: &str, name: &str) -> Option<[u32; 3]> {
 
 impl Signature {
     pub fn of(kernel: &str, ptx: &str) -> Option<Self> {
-        let head = ptx.split_once(&format!(".entry {kernel}("))?.1.split('{').next()?;
+        let mut entries = ptx.split(".entry").skip(1);
+        let entry = entries
+            .find_map(|it| it.trim_start().strip_prefix(kernel)?.trim_start().strip_prefix('('))?;
+        let head = entry.split('{').next()?;
         let (declared, directives) = head.split_once(')').unwrap_or((head, ""));
         let layouts: Vec<_> = match stand_ins::parameters(kernel) {
             Some(sizes) => sizes.iter().map(|&bytes| (bytes, bytes)).collect(),
