@@ -191,6 +191,23 @@ fn added_edges_order_a_graph() {
 }
 
 #[test]
+fn kernels_may_have_a_programmatic_edge() {
+    with_mock(&[], || {
+        // Two blocks of one thread, with no arguments.
+        let (kernel, mut graph) = ([pairs(), 1 << 32 | 2, 1 << 32 | 1, 1 << 32 | 1, 0, 0, 0], NULL);
+        cu!(cuGraphCreate(&raw mut graph, 0u32));
+        let [first, second] = [NULL; 2].map(|mut node| {
+            assert_eq!(cu!(cuGraphAddKernelNode(&raw mut node, graph, NULL, 0usize, &kernel)), 0);
+            node
+        });
+        let edge = [1u8, 0, 1, 0, 0, 0, 0, 0];
+        assert_eq!(cu!(cuGraphAddDependencies_v2(graph, &first, &second, &edge, 1usize)), 0);
+        assert_eq!(calls("programmatic edge"), 1);
+        Ok(())
+    });
+}
+
+#[test]
 fn tensor_maps_that_break_the_manuals_rules_are_refused() {
     #[repr(align(64))]
     struct Map([u8; 192]);

@@ -2,7 +2,7 @@
 
 use cuprum::{Array, Device, Gemm, Graph, Number, Precision, Result, Stream, bf16, f16, s};
 
-use super::{calls, launches, with_mock};
+use super::{EXECUTE, calls, launches, with_mock};
 
 /// A stack of matrices whose lines are aligned, and longer than the matrix needs.
 fn operand<T: Number>([batches, rows, columns]: [usize; 3], transposed: bool) -> Result<Array<T>> {
@@ -53,7 +53,7 @@ fn the_driver_accepts_every_kernel_in_every_transposition() {
 
 #[test]
 fn a_graph_keeps_the_memory_in_its_tensor_maps_alive() {
-    with_mock(&[], || {
+    with_mock(&[EXECUTE], || {
         let (graph, ()) = Graph::capture(|| {
             let a = operand::<bf16>([1, 512, 512], false)?;
             a.matmul(&a).map(drop)
@@ -62,6 +62,7 @@ fn a_graph_keeps_the_memory_in_its_tensor_maps_alive() {
         graph.launch()?;
         Stream::current()?.synchronize()?;
         assert_eq!((launches("matmul_half_"), calls("tensor map")), (1, 5));
+        assert_eq!(calls("skipped kernel"), 1);
         Ok(())
     });
 }

@@ -3,6 +3,8 @@
 mod driver_calls;
 mod failures;
 mod hopper;
+mod instructions;
+mod interpreter;
 mod loading;
 mod ordering;
 mod pool;
@@ -21,6 +23,23 @@ use crate::support::{RUST_SRC_WAS_MISSING, skip};
 
 const LIBRARY: &[u8] = include_bytes!(env!("MOCK_DRIVER"));
 
+/// The setting that makes the mock interpret kernels, and so compute their real results.
+pub(crate) const EXECUTE: (&str, &str) = ("MOCK_EXECUTE", "1");
+
+/// Makes the mock the command's driver, for as long as the returned folder lives.
+fn install(command: &mut Command, settings: &[(&str, &str)]) -> TempDir {
+    let folder = TempDir::new().unwrap();
+    fs::write(folder.path().join("libcuda.so.1"), LIBRARY).unwrap();
+    for name in ["CUDA_VISIBLE_DEVICES", "CUPRUM_ARCH", "CUPRUM_DEVICE"] {
+        command.env_remove(name);
+    }
+    let others = env::var_os("LD_LIBRARY_PATH");
+    let paths =
+        [folder.path().to_owned()].into_iter().chain(others.iter().flat_map(env::split_paths));
+    command.env("LD_LIBRARY_PATH", env::join_paths(paths).unwrap()).envs(settings.iter().copied());
+    folder
+}
+
 /// Runs `test` on the mock, with these environment variables. Returns what [`in_child`] does.
 pub(crate) fn with_mock(
     settings: &[(&str, &str)],
@@ -28,18 +47,7 @@ pub(crate) fn with_mock(
 ) -> Option<String> {
     // Only the parent makes it: a child that the mock ends would leave its own behind.
     let mut folder = None;
-    let prepare = |command: &mut Command| {
-        let folder = folder.insert(TempDir::new().unwrap()).path();
-        fs::write(folder.join("libcuda.so.1"), LIBRARY).unwrap();
-        for name in ["CUDA_VISIBLE_DEVICES", "CUPRUM_ARCH", "CUPRUM_DEVICE"] {
-            command.env_remove(name);
-        }
-        let others = env::var_os("LD_LIBRARY_PATH");
-        let paths = [folder.to_owned()].into_iter().chain(others.iter().flat_map(env::split_paths));
-        command
-            .env("LD_LIBRARY_PATH", env::join_paths(paths).unwrap())
-            .envs(settings.iter().copied());
-    };
+    let prepare = |command: &mut Command| folder = Some(install(command, settings));
     in_child(&format!("{settings:?}"), prepare, || match test() {
         Err(error) if RUST_SRC_WAS_MISSING && error.to_string().contains("rust-src") => {
             skip(&error.to_string());
