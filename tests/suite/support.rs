@@ -7,7 +7,9 @@ use fastrand::Rng;
 pub use crate::skip::{skip, skip_for_gpu};
 
 /// Whether the build script found no rust-src, and so left the suite's kernels without GPU code.
-pub const RUST_SRC_WAS_MISSING: bool = cfg!(rust_src_missing);
+pub fn rust_src_was_missing() -> bool {
+    cfg!(rust_src_missing)
+}
 
 /// Every GPU, and then the CPU.
 pub fn devices() -> Vec<Device> {

@@ -13,7 +13,7 @@ mod rust_cuda;
 
 use cuprum_archive::Archive;
 
-use crate::support::{RUST_SRC_WAS_MISSING, devices, skip, skip_for_gpu};
+use crate::support::{devices, rust_src_was_missing, skip, skip_for_gpu};
 
 /// Whether there is a GPU. If not, says that the running test is skipped.
 fn has_gpu() -> bool {
@@ -28,7 +28,7 @@ fn has_gpu() -> bool {
 fn ptx_of(kernel: &str) -> Option<String> {
     let archive = Archive::parse(include_bytes!(env!("CUPRUM_KERNEL_ARCHIVE"))).unwrap();
     if let Some(reason) = archive.unavailable() {
-        assert!(RUST_SRC_WAS_MISSING, "{reason}");
+        assert!(rust_src_was_missing(), "{reason}");
         skip(reason);
         return None;
     }

@@ -5,7 +5,7 @@ use rust_cuda_kernels as kernels;
 
 use super::has_gpu;
 use crate::child::{alone, with_variables};
-use crate::support::{RUST_SRC_WAS_MISSING, devices, on_each_device, skip};
+use crate::support::{devices, on_each_device, rust_src_was_missing, skip};
 
 const PTX: &str = include_str!(concat!(env!("OUT_DIR"), "/rust_cuda.ptx"));
 
@@ -62,7 +62,7 @@ fn the_prelude_prints() {
 
 #[test]
 fn the_copied_ptx_has_the_kernels_under_their_own_names() {
-    if RUST_SRC_WAS_MISSING {
+    if rust_src_was_missing() {
         return skip("rust-src was missing, so there is no PTX");
     }
     let add = PTX.split_once(".entry add(").unwrap().1.split_once(')').unwrap().0;

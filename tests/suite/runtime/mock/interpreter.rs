@@ -9,7 +9,7 @@ use cuprum::{Array, Element, Grid, Module, Result};
 
 use super::{EXECUTE, install, with_mock};
 use crate::refusal::assert_fails;
-use crate::support::{RUST_SRC_WAS_MISSING, skip};
+use crate::support::{rust_src_was_missing, skip};
 
 /// Runs `body` in one block, with the thread's number in `t` and the address of `len` zeros in `out`.
 pub fn run<T: Element>(
@@ -144,7 +144,7 @@ fn misuse_ends_the_process_and_is_named() {
 /// Those that compute-sanitizer runs on a GPU cover each kind of kernel, the suite's own among them.
 #[test]
 fn the_suites_small_tests_pass() {
-    if RUST_SRC_WAS_MISSING {
+    if rust_src_was_missing() {
         return skip("rust-src was missing, so the suite's kernels have no PTX");
     }
     let mut command = Command::new(env::current_exe().unwrap());

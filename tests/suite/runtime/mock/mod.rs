@@ -19,7 +19,7 @@ use tempfile::TempDir;
 
 pub(crate) use self::probes::*;
 use crate::child::in_child;
-use crate::support::{RUST_SRC_WAS_MISSING, skip};
+use crate::support::{rust_src_was_missing, skip};
 
 const LIBRARY: &[u8] = include_bytes!(env!("MOCK_DRIVER"));
 
@@ -49,7 +49,7 @@ pub(crate) fn with_mock(
     let mut folder = None;
     let prepare = |command: &mut Command| folder = Some(install(command, settings));
     in_child(&format!("{settings:?}"), prepare, || match test() {
-        Err(error) if RUST_SRC_WAS_MISSING && error.to_string().contains("rust-src") => {
+        Err(error) if rust_src_was_missing() && error.to_string().contains("rust-src") => {
             skip(&error.to_string());
         }
         result => result.unwrap(),
