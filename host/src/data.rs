@@ -3,6 +3,8 @@
 use anyhow::Result;
 use cuprum::{Array, DType, Element, Float};
 
+use crate::timing;
+
 /// Values spread evenly over [-1, 1), made on the current device.
 pub fn signed<T: Element>(shape: &[usize], seed: u64) -> Result<Array<T>> {
     fn through<F: Float, T: Element>(shape: &[usize], seed: u64) -> Result<Array<T>> {
@@ -25,7 +27,8 @@ pub fn fill(values: &mut [f32], seed: u64) {
 
 /// Fills `array` with NaN, so that an element which the work misses cannot pass a check.
 pub fn poison<T: Element>(array: &Array<T>) -> Result<()> {
-    Ok(array.clone().assign(f32::NAN.cast::<T>())?)
+    // Left pending, the fill could be dropped in favour of the work that overwrites it.
+    timing::once(|| array.clone().assign(f32::NAN.cast::<T>()))
 }
 
 /// Up to `count` positions below `len`: both ends, and one from each equal stretch between them.

@@ -1,4 +1,5 @@
-//! `cuprum graphs`: kernels launched one by one, beside one launch of their graph.
+//! `cuprum graphs`: kernels launched one by one, beside one launch of their graph, and
+//! beside the same expression fused.
 
 use std::fmt::{self, Display};
 use std::path::PathBuf;
@@ -10,6 +11,7 @@ use serde::Serialize;
 
 use crate::device::{self, Description};
 use crate::output::{self, Progress, Validation};
+use crate::pending_api::{KernelCount as _, unfused};
 use crate::{data, positive, timing};
 
 pub const EXAMPLES: &str = "\
@@ -69,7 +71,7 @@ impl Stages {
     }
 
     /// Gives the inputs new values, and works out the result on the host.
-    fn fill(&mut self, seed: u64) -> Result<()> {
+    pub fn fill(&mut self, seed: u64) -> Result<()> {
         let mut values = [(); 3].map(|()| vec![0.0; self.result().len()]);
         for ((input, values), seed) in self.inputs.iter_mut().zip(&mut values).zip(3 * seed..) {
             data::fill(values, seed);
@@ -84,8 +86,22 @@ impl Stages {
         Ok(())
     }
 
-    /// Starts each kernel once.
+    /// The result as a user would write it, for the library to fuse.
+    pub fn expression(&self) -> cuprum::Result<Array<f32>> {
+        let [a, b, c] = &self.inputs;
+        let mut sum = a.try_add(b)?;
+        match self.chain {
+            Some(additions) => (1..additions).try_for_each(|_| sum.try_add_assign(b)).map(|()| sum),
+            None => sum.try_mul(c)?.try_sub(a),
+        }
+    }
+
+    /// Starts each kernel once, as a kernel of its own.
     pub fn launch(&mut self) -> cuprum::Result<()> {
+        unfused(|| self.operations())
+    }
+
+    fn operations(&mut self) -> cuprum::Result<()> {
         let ([a, b, c], [r1, r2, r3]) = (&self.inputs, &mut self.outputs);
         let Some(additions) = self.chain else {
             map_into(demo::vector_add, &mut *r1, (a, b))?;
@@ -104,6 +120,10 @@ impl Stages {
 
     pub fn inputs(&self) -> &[Array<f32>; 3] {
         &self.inputs
+    }
+
+    pub fn outputs(&self) -> &[Array<f32>; 3] {
+        &self.outputs
     }
 
     pub fn result(&self) -> &Array<f32> {
@@ -133,6 +153,16 @@ struct Mismatches {
     new_inputs: usize,
 }
 
+/// The same work as one expression, which the library fuses.
+#[derive(Serialize)]
+struct Fused {
+    kernels: usize,
+    eager_seconds: f64,
+    graph_seconds: f64,
+    /// The wrong elements of both ways together.
+    mismatches: usize,
+}
+
 #[derive(Serialize)]
 struct Report {
     device: Description,
@@ -145,24 +175,39 @@ struct Report {
     graph_seconds: f64,
     speedup: f64,
     mismatches: Mismatches,
+    fused: Fused,
     validation: Validation,
 }
 
-/// The wall time of one of `iterations` calls of `once`, after one to warm up.
-fn time_each(
+/// The wall time of one of `iterations` calls of `once`, after a warm-up.
+fn time_each<R>(
     progress: &Progress,
     name: &str,
     iterations: usize,
-    once: impl FnMut() -> Result<()>,
+    once: impl FnMut() -> Result<R>,
 ) -> Result<f64> {
     let mut batch = timing::repeat(once);
-    batch(1)?;
+    timing::warm_up(&mut batch)?;
     let mut total = 0.0;
     for part in 0..PARTS {
         let count = iterations / PARTS + usize::from(part < iterations % PARTS);
         total += progress.step(name, || timing::wall(|| batch(count)))?;
     }
     Ok(total / iterations as f64)
+}
+
+fn time_fused(progress: &Progress, stages: &mut Stages, iterations: usize) -> Result<Fused> {
+    let eager_seconds = time_each(progress, "fusing", iterations, || Ok(stages.expression()?))?;
+    // The result cannot be poisoned, so new inputs make whatever the pool still holds wrong.
+    stages.fill(3)?;
+    let after_eager = stages.mismatches(&timing::once(|| stages.expression())?)?;
+
+    let (graph, out) = timing::capture_warm(|| stages.expression())?;
+    let graph_seconds = time_each(progress, "replaying", iterations, || Ok(graph.launch()?))?;
+    data::poison(&out)?;
+    graph.launch()?;
+    let mismatches = after_eager + stages.mismatches(&out)?;
+    Ok(Fused { kernels: graph.kernel_count(), eager_seconds, graph_seconds, mismatches })
 }
 
 pub fn run(args: &Args) -> Result<Validation> {
@@ -172,17 +217,17 @@ pub fn run(args: &Args) -> Result<Validation> {
         (args.elements.unwrap_or(elements), args.iters.unwrap_or(iterations));
     let (vector, kernels) = (elements as f64 * size_of::<f32>() as f64, chain.unwrap_or(3));
     let work = format!("a graph of {kernels} kernels on {elements} elements");
-    device::ensure_room(&work, 6.0 * vector, 5.0 * vector + kernels as f64 * NODE_BYTES)?;
+    device::ensure_room(&work, 9.0 * vector, 5.0 * vector + 2.0 * kernels as f64 * NODE_BYTES)?;
     args.dot.iter().try_for_each(|path| output::ensure_writable(path))?;
 
-    let progress = Progress::new(2 * PARTS);
+    let progress = Progress::new(4 * PARTS);
     let mut stages = Stages::new(elements, chain)?;
     stages.poison()?;
     let launches_seconds = time_each(&progress, "launching", iterations, || Ok(stages.launch()?))?;
     let after_launches = stages.mismatches(stages.result())?;
 
     let start = std::time::Instant::now();
-    let (graph, ()) = Graph::capture(|| stages.launch())?;
+    let (graph, ()) = unfused(|| Graph::capture(|| stages.launch()))?;
     let capture_seconds = start.elapsed().as_secs_f64();
     stages.poison()?;
     let graph_seconds = time_each(&progress, "replaying", iterations, || Ok(graph.launch()?))?;
@@ -192,6 +237,7 @@ pub fn run(args: &Args) -> Result<Validation> {
     stages.poison()?;
     graph.launch()?;
     let new_inputs = stages.mismatches(stages.result())?;
+    let fused = time_fused(&progress, &mut stages, iterations)?;
     drop(progress);
 
     args.dot.iter().try_for_each(|path| output::write_file(path, &graph.to_dot()))?;
@@ -206,7 +252,10 @@ pub fn run(args: &Args) -> Result<Validation> {
         graph_seconds,
         speedup: launches_seconds / graph_seconds,
         mismatches: Mismatches { launches: after_launches, graph: after_graph, new_inputs },
-        validation: Validation::of(after_launches + after_graph + new_inputs == 0),
+        validation: Validation::of(
+            after_launches + after_graph + new_inputs + fused.mismatches == 0,
+        ),
+        fused,
     };
     output::report(&report, args.options.json)?;
     Ok(report.validation)
@@ -214,7 +263,7 @@ pub fn run(args: &Args) -> Result<Validation> {
 
 impl Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { device, elements, iterations, nodes, speedup, mismatches, .. } = self;
+        let Self { device, elements, iterations, nodes, speedup, mismatches, fused, .. } = self;
         let work = match self.chain {
             Some(additions) => format!("A chain of vector additions, {additions} long,"),
             None => "r3 = (a + b) * c - a as three kernels".into(),
@@ -234,6 +283,13 @@ impl Display for Report {
         }
         writeln!(f, "Speed-up of the graph: {speedup:.2}x")?;
         writeln!(f, "The same graph on new inputs: {}", verdict(mismatches.new_inputs))?;
+        let (kernels, checked) = (fused.kernels, verdict(fused.mismatches));
+        writeln!(f, "The same work as one expression, fused: {checked}; kernels: {kernels}")?;
+        for (way, seconds) in
+            [("eager", fused.eager_seconds), ("graph replay", fused.graph_seconds)]
+        {
+            writeln!(f, "  {way:20} {:9.2} µs per iteration", seconds * 1e6)?;
+        }
         write!(f, "{}", self.validation)
     }
 }

@@ -11,7 +11,9 @@ mod doctor;
 mod graphs;
 mod matmul;
 mod output;
+mod pending_api;
 mod product;
+mod programs;
 mod timing;
 mod zero_copy;
 
@@ -56,7 +58,7 @@ enum Command {
     /// Multiply random matrices or .npy files, and compare with the CPU
     #[command(after_help = matmul::EXAMPLES, allow_negative_numbers = true)]
     Matmul(matmul::Args),
-    /// Measure Cuprum against the driver and cuBLAS
+    /// Measure Cuprum against the driver, cuBLAS and other array libraries
     #[command(after_help = bench::EXAMPLES)]
     Bench(bench::Args),
     /// Measure the error of f32 matrix products, beside cuBLAS's

@@ -3,7 +3,9 @@
 use std::time::Instant;
 
 use anyhow::Result;
-use cuprum::{Device, Event};
+use cuprum::{Device, Event, Graph, Stream};
+
+use crate::pending_api::{__await_compiles, Flush as _};
 
 /// Long enough to drown the clocks' resolution and the cost of one synchronise.
 const BATCH_SECONDS: f64 = 8e-3;
@@ -14,9 +16,42 @@ const ROUNDS: (usize, usize) = (3, 15);
 /// Work that starts itself a given number of times, back to back.
 pub type Batch<'a> = Box<dyn FnMut(usize) -> Result<()> + 'a>;
 
-/// The batch that simply repeats `once`.
-pub fn repeat<'a>(mut once: impl FnMut() -> Result<()> + 'a) -> Batch<'a> {
-    Box::new(move |count| (0..count).try_for_each(|_| once()))
+/// The batch that repeats `work`. Each repetition is flushed while its result is alive, or the
+/// library would merge the repetitions, and skip the results that nobody reads.
+pub fn repeat<'a, R>(mut work: impl FnMut() -> Result<R> + 'a) -> Batch<'a> {
+    Box::new(move |count| {
+        let stream = Stream::current()?;
+        (0..count).try_for_each(|_| {
+            let _result = work()?;
+            Ok(stream.flush()?)
+        })
+    })
+}
+
+/// One repetition, fused with nothing before or after it, so that it runs the timed kernels.
+pub fn once<R>(work: impl FnOnce() -> cuprum::Result<R>) -> Result<R> {
+    let stream = Stream::current()?;
+    stream.flush()?;
+    let result = work()?;
+    stream.flush()?;
+    Ok(result)
+}
+
+/// Fills the pools, and gets the fused kernels compiled, which happens in the background.
+pub fn warm_up(batch: &mut Batch<'_>) -> Result<()> {
+    // The first run may be fused with the work that makes its inputs, and so need other kernels.
+    for _ in 0..2 {
+        batch(1)?;
+        __await_compiles();
+    }
+    batch(1)
+}
+
+/// Captures `work` once its fused kernels are compiled.
+pub fn capture_warm<R>(work: impl Fn() -> cuprum::Result<R>) -> Result<(Graph, R)> {
+    once(|| Graph::capture(&work)?.0.launch())?;
+    __await_compiles();
+    Ok(Graph::capture(work)?)
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -66,8 +101,7 @@ pub fn compare(clock: Clock, budget: f64, rivals: &mut [Batch<'_>]) -> Result<Ve
     let batch_seconds = BATCH_SECONDS.min(budget / 16.0);
     let (mut counts, mut round_seconds) = (Vec::new(), 0.0);
     for rival in rivals.iter_mut() {
-        // The first call compiles kernels and fills the pools.
-        rival(1)?;
+        warm_up(rival)?;
         let once = wall(|| rival(1))?;
         let count = ((batch_seconds / once) as usize).clamp(1, most);
         round_seconds += once * count as f64;

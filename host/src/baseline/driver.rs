@@ -1,6 +1,6 @@
 //! The driver's own copies and launches, with nothing around them.
 //!
-//! The program uses arrays on one thread only, as `with_stream` demands.
+//! Each array is used by one thread only, as `with_stream` demands.
 
 use std::ffi::{c_uint, c_void};
 use std::ptr::null_mut;
@@ -44,6 +44,16 @@ fn span<T: Element>(array: &Array<T>) -> (u64, usize) {
     (as_ptr(array) as u64, array.len() * size_of::<T>())
 }
 
+/// Asks for huge pages as the library's `to_vec` does, which saves most of the page faults.
+#[cfg(target_os = "linux")]
+fn prefer_huge_pages(start: *mut u8, bytes: usize) {
+    const PAGE: usize = 2 << 20;
+    let skipped = start.align_offset(PAGE);
+    let whole = bytes.saturating_sub(skipped) / PAGE * PAGE;
+    // SAFETY: advice about memory that the caller owns; a refusal changes nothing.
+    unsafe { libc::madvise(start.wrapping_add(skipped).cast(), whole, libc::MADV_HUGEPAGE) };
+}
+
 impl Driver {
     pub fn load() -> Result<Self> {
         let name = if cfg!(windows) { "nvcuda.dll" } else { "libcuda.so.1" };
@@ -81,6 +91,8 @@ impl Driver {
     pub fn download<T: Element>(&self, from: &Array<T>) -> Result<Vec<T>> {
         let (source, bytes) = span(from);
         let mut values = Vec::<T>::with_capacity(from.len());
+        #[cfg(target_os = "linux")]
+        prefer_huge_pages(values.as_mut_ptr().cast(), bytes);
         // SAFETY: as in `upload`. The copy has filled the `Vec` when it returns.
         unsafe {
             with_stream(&[Lent::read(from)], |_| {
@@ -108,25 +120,37 @@ impl Driver {
         }
     }
 
-    /// Queues `count` plain launches of the one kernel that `graph` holds.
+    /// Queues `count` rounds of plain launches, of the one kernel that each of `graphs` holds.
     ///
     /// # Safety
     ///
     /// As for [`replay`](Self::replay).
-    pub unsafe fn launch(&self, graph: &Graph, arrays: &[Lent<'_>], count: usize) -> Result<()> {
-        ensure!(graph.node_count() == 1, "expected one kernel, and captured {graph:?}");
-        let (raw, _) = __raw_graph(graph)?;
-        let (mut node, mut nodes, mut launch) = (null_mut(), 1, KernelNode::default());
-        // SAFETY: the caller's promise. The parameters belong to the graph, which outlives the calls.
+    pub unsafe fn launch(
+        &self,
+        graphs: &[&Graph],
+        arrays: &[Lent<'_>],
+        count: usize,
+    ) -> Result<()> {
+        let raw = |graph: &&Graph| {
+            ensure!(graph.node_count() == 1, "expected one kernel, and captured {graph:?}");
+            Ok(__raw_graph(graph)?.0)
+        };
+        let graphs: Vec<Handle> = graphs.iter().map(raw).collect::<Result<_>>()?;
+        // SAFETY: the caller's promise. The parameters belong to the graphs, which outlive the calls.
         unsafe {
             with_stream(arrays, |stream| {
-                self.0.cuGraphGetNodes(raw, &mut node, &mut nodes)?;
-                self.0.cuGraphKernelNodeGetParams_v2(node, &mut launch)?;
-                let KernelNode { function, grid: [gx, gy, gz], block: [bx, by, bz], .. } = launch;
-                let KernelNode { shared_bytes: shared, params, .. } = launch;
-                // A launch takes its arguments in one of the two forms, never both.
-                let extra = if params.is_null() { launch.extra } else { null_mut() };
-                (0..count).try_for_each(|_| {
+                let kernel_of = |graph| {
+                    let (mut node, mut nodes, mut kernel) = (null_mut(), 1, KernelNode::default());
+                    self.0.cuGraphGetNodes(graph, &mut node, &mut nodes)?;
+                    self.0.cuGraphKernelNodeGetParams_v2(node, &mut kernel).map(|()| kernel)
+                };
+                let kernels: Vec<_> = graphs.into_iter().map(kernel_of).collect::<Result<_>>()?;
+                (0..count).flat_map(|_| &kernels).try_for_each(|kernel| {
+                    let KernelNode { function, grid: [gx, gy, gz], block: [bx, by, bz], .. } =
+                        *kernel;
+                    let KernelNode { shared_bytes: shared, params, .. } = *kernel;
+                    // A launch takes its arguments in one of the two forms, never both.
+                    let extra = if params.is_null() { kernel.extra } else { null_mut() };
                     self.0.cuLaunchKernel(
                         function, gx, gy, gz, bx, by, bz, shared, stream, params, extra,
                     )

@@ -4,9 +4,9 @@ use anyhow::Result;
 use cuprum::{Array, Element, Number, map_into, ops, reduce_into, s};
 use cuprum_kernels::demo;
 
-use super::rig::{Amount, Measurement, Rig, batch_of, verify, verify_all_written};
+use super::rig::{CHECKED, Measurement, Rig, TIMED, verify, verify_all_written};
 use crate::data;
-use crate::timing::{Clock, repeat};
+use crate::timing::{self, Clock};
 
 /// How many elements of an output are fetched and compared.
 const SAMPLES: usize = 128;
@@ -14,14 +14,6 @@ const SAMPLES: usize = 128;
 /// The relative error allowed in a sum of everything, and in sums along an axis.
 const SUM_ERROR: f64 = 1e-6;
 const AXIS_SUM_ERROR: f64 = 1e-5;
-
-/// Races `ours`, which reads and writes `bytes` in all, with a copy that does the same.
-fn against_copy(rig: &Rig, bytes: usize, ours: impl FnMut() -> Result<()>) -> Result<Measurement> {
-    let len = bytes / 2 / size_of::<f32>();
-    let (from, to) = (Array::random([len], 9)?, Array::empty([len])?);
-    let copy = batch_of(rig.driver(), |driver, count| driver.copy(&to, &from, count));
-    rig.race(Clock::Device, Amount::Bytes(bytes), repeat(ours), copy)
-}
 
 /// Measures `run`, whose output has the first input's shape and must be within `epsilons` of
 /// `reference` on each element's inputs.
@@ -32,13 +24,23 @@ fn elementwise<T: Element, const N: usize>(
     reference: impl Fn([f32; N]) -> f32,
     epsilons: f32,
 ) -> Result<Measurement> {
-    let shape = inputs[0].shape();
-    let mut out = Array::empty(shape)?;
+    let mut out = Array::empty(inputs[0].shape())?;
     let elements = out.len() + inputs.iter().map(|input| input.len()).sum::<usize>();
-    let measurement = against_copy(rig, elements * size_of::<T>(), || Ok(run(&mut out)?))?;
+    let measurement =
+        rig.against_copy(Clock::Device, elements * size_of::<T>(), || Ok(run(&mut out)?))?;
 
     data::poison(&out)?;
     run(&mut out)?;
+    verify_elements(&out, inputs, reference, epsilons).map(|()| measurement)
+}
+
+fn verify_elements<T: Element, const N: usize>(
+    out: &Array<T>,
+    inputs: [&Array<T>; N],
+    reference: impl Fn([f32; N]) -> f32,
+    epsilons: f32,
+) -> Result<()> {
+    let shape = out.shape();
     for position in data::positions(out.len(), SAMPLES, 1) {
         let axes = shape.iter().zip(out.strides());
         let index: Vec<_> = axes.map(|(len, &stride)| position / stride as usize % len).collect();
@@ -53,7 +55,7 @@ fn elementwise<T: Element, const N: usize>(
             "element {index:?} is {found}, and should be {expected}"
         );
     }
-    verify_all_written(&out).map(|()| measurement)
+    verify_all_written(out)
 }
 
 fn add_arrays<T: Number>(rig: &Rig, a: &Array<T>, b: &Array<T>) -> Result<Measurement> {
@@ -86,6 +88,19 @@ pub fn pipeline(rig: &Rig, len: usize) -> Result<Measurement> {
     elementwise(rig, [&a, &b, &c], run, |[a, b, c]| (a + b) * c - a, 0.0)
 }
 
+/// The same as [`pipeline`], written with operators.
+pub fn fused_pipeline(rig: &Rig, len: usize) -> Result<Measurement> {
+    let input = |seed| data::signed::<f32>(&[len], seed);
+    let (mut a, b, c) = (input(TIMED)?, input(2)?, input(3)?);
+    let run = |a: &Array<f32>| a.try_add(&b)?.try_mul(&c)?.try_sub(a);
+    let measurement =
+        rig.against_copy(Clock::Device, 4 * len * size_of::<f32>(), || Ok(run(&a)?))?;
+
+    a = input(CHECKED)?;
+    let out = timing::once(|| run(&a))?;
+    verify_elements(&out, [&a, &b, &c], |[a, b, c]| (a + b) * c - a, 0.0).map(|()| measurement)
+}
+
 pub fn softplus(rig: &Rig, len: usize) -> Result<Measurement> {
     let x = Array::<f32>::random_normal([len], 1)?;
     let reference = |[x]: [f32; 1]| (-f64::from(x).abs()).exp().ln_1p() as f32;
@@ -102,8 +117,8 @@ impl Periodic {
     /// A prime, so that any shorter stride visits the whole period before it repeats.
     const PERIOD: usize = 1_000_003;
 
-    fn new(len: usize) -> Result<Self> {
-        let period = Array::<f32>::random([Self::PERIOD], 1)?;
+    fn new(len: usize, seed: u64) -> Result<Self> {
+        let period = Array::<f32>::random([Self::PERIOD], seed)?;
         let repeats = period.broadcast_to([len.div_ceil(Self::PERIOD), Self::PERIOD])?.copy()?;
         let array = repeats.reshape([repeats.len()])?.slice(s![..len])?;
         Ok(Self { array, period: period.to_vec()? })
@@ -132,10 +147,14 @@ fn reduction(
 ) -> Result<Measurement> {
     let mut out = Array::empty(shape)?;
     let bytes = (x.len() + out.len()) * size_of::<f32>();
-    let measurement = against_copy(rig, bytes, || Ok(run(&mut out)?))?;
+    let measurement = rig.against_copy(Clock::Device, bytes, || Ok(run(&mut out)?))?;
 
     data::poison(&out)?;
     run(&mut out)?;
+    verify_sums(&out, reference, tolerance).map(|()| measurement)
+}
+
+fn verify_sums(out: &Array<f32>, reference: impl Fn(usize) -> f64, tolerance: f64) -> Result<()> {
     let flat = out.reshape([out.len()])?;
     for position in data::positions(out.len(), SAMPLES, 1) {
         let (found, expected) = (f64::from(flat.get([position])?), reference(position));
@@ -144,23 +163,34 @@ fn reduction(
             "sum {position} is {found}, and should be {expected}"
         );
     }
-    verify_all_written(&out).map(|()| measurement)
+    verify_all_written(out)
 }
 
 pub fn sum(rig: &Rig, len: usize) -> Result<Measurement> {
-    let x = Periodic::new(len)?;
+    let x = Periodic::new(len, 1)?;
     let run = |out: &mut Array<f32>| ops::sum_into(out, &x.array, ..);
     reduction(rig, &x.array, &[], run, |_| x.sum(0, 1, len, |x| x), SUM_ERROR)
 }
 
 pub fn sum_of_squares(rig: &Rig, len: usize) -> Result<Measurement> {
-    let x = Periodic::new(len)?;
+    let x = Periodic::new(len, 1)?;
     let run = |out: &mut Array<f32>| reduce_into(demo::sum_of_squares, out, &x.array, ..);
     reduction(rig, &x.array, &[], run, |_| x.sum(0, 1, len, |x| x * x), SUM_ERROR)
 }
 
+/// The same as [`sum_of_squares`], written with an operator and a method.
+pub fn fused_sum_of_squares(rig: &Rig, len: usize) -> Result<Measurement> {
+    let run = |x: &Periodic| x.array.try_mul(&x.array)?.sum();
+    let x = Periodic::new(len, TIMED)?;
+    let measurement = rig.against_copy(Clock::Device, len * size_of::<f32>(), || Ok(run(&x)?))?;
+
+    let x = Periodic::new(len, CHECKED)?;
+    let out = timing::once(|| run(&x))?;
+    verify_sums(&out, |_| x.sum(0, 1, len, |x| x * x), SUM_ERROR).map(|()| measurement)
+}
+
 pub fn sum_axis(rig: &Rig, shape: [usize; 2], axis: usize) -> Result<Measurement> {
-    let x = Periodic::new(shape[0] * shape[1])?;
+    let x = Periodic::new(shape[0] * shape[1], 1)?;
     let (matrix, strides, kept) = (x.array.reshape(shape)?, [shape[1], 1], 1 - axis);
     let run = |out: &mut Array<f32>| ops::sum_into(out, &matrix, axis);
     let reference = |i: usize| x.sum(i * strides[kept], strides[axis], shape[axis], |x| x);
@@ -175,8 +205,9 @@ pub fn argmax(rig: &Rig, len: usize) -> Result<Measurement> {
         x.slice(s![position])?.assign(2.0)?;
     }
     let mut out = Array::empty([])?;
-    let measurement =
-        against_copy(rig, len * size_of::<f32>(), || Ok(ops::argmax_into(&mut out, &x, ..)?))?;
+    let measurement = rig.against_copy(Clock::Device, len * size_of::<f32>(), || {
+        Ok(ops::argmax_into(&mut out, &x, ..)?)
+    })?;
 
     out.assign(0)?;
     ops::argmax_into(&mut out, &x, ..)?;

@@ -1,13 +1,16 @@
-//! `cuprum bench`: Cuprum against the driver and cuBLAS.
+//! `cuprum bench`: Cuprum against the driver, cuBLAS and other array libraries.
 
 mod bandwidth;
 mod launch;
 mod matmul;
+mod peers;
 mod plot;
 mod problem;
+mod programs;
 mod report;
 mod rig;
 mod rows;
+mod threads;
 mod transfer;
 
 use std::fs;
@@ -16,6 +19,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use cuprum::Device;
 
+use self::peers::Peers;
 use self::report::{Listing, Record, Report};
 use self::rig::Rig;
 use self::rows::Row;
@@ -28,6 +32,7 @@ Examples:
   cuprum bench sum/ matmul/bf16            the rows that contain either text
   cuprum bench matmul/f32/100x200x300/tn   any product, as TYPE/[batchB/]MxNxK[/tn|nt|tt]
   cuprum bench sweep/                      50 products of random shapes
+  cuprum bench program/ --peers peers.json against the output of scripts/peers.py --json
   cuprum bench --json --plot charts > results.json
   cuprum bench --from results.json --plot charts";
 
@@ -49,6 +54,10 @@ pub struct Args {
     #[arg(long, value_name = "DIR")]
     plot: Option<PathBuf>,
 
+    /// Compare with other libraries' times, from the output of `scripts/peers.py --json`
+    #[arg(long, value_name = "FILE")]
+    peers: Option<PathBuf>,
+
     /// Read the saved output of `--json` instead of measuring; this needs no GPU
     #[arg(long, value_name = "FILE", conflicts_with_all = ["filters", "list", "device"])]
     from: Option<PathBuf>,
@@ -63,13 +72,16 @@ pub fn run(args: &Args) -> Result<Validation> {
         output::report(&Listing { rows: &rows }, args.options.json)?;
         return Ok(Validation::Passed);
     }
+    let peers = args.peers.as_deref().map(Peers::read).transpose()?.unwrap_or_default();
     let report = match &args.from {
         Some(path) => {
             let report = read(path).with_context(|| format!("cannot read {}", path.display()))?;
+            peers.warn_unless_from(&report.device);
+            let report = report.with_peers(&peers);
             output::report(&report, args.options.json)?;
             report
         }
-        None => measure(args, &rows)?,
+        None => measure(args, &rows, &peers)?,
     };
     if let Some(folder) = &args.plot {
         plot::draw(&report, folder)?;
@@ -81,12 +93,13 @@ fn read(path: &Path) -> Result<Report> {
     serde_json::from_slice(&fs::read(path)?).context("it is not the output of `bench --json`")
 }
 
-fn measure(args: &Args, rows: &[Row]) -> Result<Report> {
+fn measure(args: &Args, rows: &[Row], peers: &Peers) -> Result<Report> {
     let device = args.options.select()?;
     ensure!(
         !Device::current()?.is_cpu(),
         "bench needs an NVIDIA GPU, and cannot run on the CPU; `cuprum doctor` says what is missing"
     );
+    peers.warn_unless_from(&device);
     args.plot.iter().try_for_each(|folder| plot::prepare(folder))?;
 
     // Beside JSON the table goes to standard error, so that a long run still shows its rows.
@@ -104,7 +117,7 @@ fn measure(args: &Args, rows: &[Row]) -> Result<Report> {
         if !has_reader && args.plot.is_none() {
             break;
         }
-        let record = Record::new(row, progress.step(&row.name, || rig.run(row)));
+        let record = Record::new(row, progress.step(&row.name, || rig.run(row))).with_peers(peers);
         has_reader = progress.aside(|| show(&record.to_string()))?;
         records.push(record);
     }

@@ -40,6 +40,7 @@ pub fn draw(report: &Report, folder: &Path) -> Result<()> {
         ("bandwidth.svg", bandwidth(report)?),
         ("zero-copy.svg", zero_copy(report)?),
         ("graphs.svg", graphs(report)?),
+        ("programs.svg", programs(report)?),
     ];
     ensure!(
         charts.iter().any(|(_, svg)| svg.is_some()),
@@ -126,15 +127,46 @@ fn time_by_size(
     page(report, title, names, 420, |area| lines(area, &points, ["elements", "µs"], true))
 }
 
+/// Our value as a bar, the baseline's as a mark across it, and a note at the right.
+struct Bar<'a> {
+    name: &'a str,
+    values: [f64; 2],
+    note: String,
+}
+
 fn bandwidth(report: &Report) -> Result<Option<String>> {
     let rows = report.rows.iter().filter(|row| row.baseline == "copy");
-    let bars: Vec<_> = rows.filter_map(|row| Some((&row.name, rates(row)?))).rev().collect();
-    if bars.is_empty() {
-        return Ok(None);
-    }
-    let top = 1.12 * bars.iter().flat_map(|(_, rates)| *rates).fold(0.0, f64::max);
-    let title = "Memory bandwidth (higher is better)";
-    page(report, title, ["Cuprum", "the driver's copy"], 24 * bars.len() as u32 + 70, |area| {
+    let rows = rows.filter_map(|row| {
+        let [ours, copy] = rates(row)?;
+        let note = format!("{:.0}%", 100.0 * ours / copy);
+        Some(Bar { name: &row.name, values: [ours, copy], note })
+    });
+    let (title, names) = ("Memory bandwidth (higher is better)", ["Cuprum", "the driver's copy"]);
+    bars(report, title, names, "GB/s, read plus written", rows.collect())
+}
+
+fn programs(report: &Report) -> Result<Option<String>> {
+    let rows = report.rows.iter().filter_map(|row| {
+        let (name, speedup) = (row.name.strip_prefix("program/")?, row.speedup_over_peer()?);
+        let note = format!("{speedup:.2}x {}", row.peer.as_ref()?);
+        Some(Bar { name, values: [speedup, 1.0], note })
+    });
+    let (title, names) = ("Whole programs (higher is better)", ["Cuprum", "the fastest peer"]);
+    bars(report, title, names, "the fastest peer's time over Cuprum's", rows.collect())
+}
+
+fn bars(
+    report: &Report,
+    title: &str,
+    names: [&str; 2],
+    x_name: &str,
+    bars: Vec<Bar<'_>>,
+) -> Result<Option<String>> {
+    let Some(longest_note) = bars.iter().map(|bar| bar.note.len()).max() else { return Ok(None) };
+    // A character takes a little more than a hundredth of the axis.
+    let room = 1.06 + 0.015 * longest_note as f64;
+    let top = room * bars.iter().flat_map(|bar| bar.values).fold(0.0, f64::max);
+    page(report, title, names, 24 * bars.len() as u32 + 70, |area| {
         let mut chart = ChartBuilder::on(area)
             .margin(12)
             .margin_left(215)
@@ -142,18 +174,17 @@ fn bandwidth(report: &Report) -> Result<Option<String>> {
             .build_cartesian_2d(0.0..top, -0.5..bars.len() as f64 - 0.5)?;
         let mut mesh = chart.configure_mesh();
         mesh.disable_y_mesh().max_light_lines(0).bold_line_style(GRID).label_style((FONT, 15));
-        mesh.x_label_formatter(&|rate| format!("{rate:.0}"));
-        mesh.x_desc("GB/s, read plus written").draw()?;
-        let text = |side| TextStyle::from((FONT, 15)).pos(Pos::new(side, VPos::Center));
-        for (place, (name, [ours, copy])) in bars.iter().enumerate() {
+        mesh.x_label_formatter(&|&value| format!("{}", value as f32));
+        mesh.x_desc(x_name).draw()?;
+        let text = TextStyle::from((FONT, 15)).pos(Pos::new(HPos::Right, VPos::Center));
+        for (place, Bar { name, values: [ours, theirs], note }) in bars.iter().rev().enumerate() {
             let (y, canvas) = (place as f64, chart.plotting_area());
             canvas.draw(&Rectangle::new([(0.0, y - 0.3), (*ours, y + 0.3)], OURS.filled()))?;
-            let ceiling = [(*copy, y - 0.5), (*copy, y + 0.5)];
-            canvas.draw(&PathElement::new(ceiling, THEIRS.stroke_width(3)))?;
-            let share = format!("{:.0}%", 100.0 * ours / copy);
-            canvas.draw(&Text::new(share, (top, y), text(HPos::Right)))?;
+            let mark = [(*theirs, y - 0.5), (*theirs, y + 0.5)];
+            canvas.draw(&PathElement::new(mark, THEIRS.stroke_width(3)))?;
+            canvas.draw(&Text::new(note.as_str(), (top, y), &text))?;
             let (left, middle) = chart.backend_coord(&(0.0, y));
-            area.draw_text(name, &text(HPos::Right), (left - 8, middle - HEADER as i32))?;
+            area.draw_text(name, &text, (left - 8, middle - HEADER as i32))?;
         }
         Ok(())
     })

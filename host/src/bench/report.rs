@@ -5,8 +5,9 @@ use std::fmt::{self, Display};
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
+use super::peers::Peers;
 use super::rig::{Amount, Measurement, Wrong};
-use super::rows::Row;
+use super::rows::{self, PEER, Row};
 use crate::device::Description;
 use crate::output::{self, Validation};
 
@@ -29,6 +30,8 @@ pub struct Report {
     pub device: Description,
     pub cublas_version: Option<String>,
     pub rows: Vec<Record>,
+    /// The geometric mean of the programs' speed-ups over their fastest peers.
+    pub programs_speedup: Option<f64>,
     pub validation: Validation,
 }
 
@@ -52,6 +55,9 @@ pub struct Record {
     pub baseline: String,
     pub baseline_seconds: Option<f64>,
     pub baseline_spread: Option<f64>,
+    /// The fastest of the other libraries, whatever the baseline is.
+    pub peer: Option<String>,
+    pub peer_seconds: Option<f64>,
     pub speedup: Option<f64>,
     pub target: Option<f64>,
     pub bytes: Option<usize>,
@@ -82,18 +88,34 @@ impl Record {
         }
         match baseline {
             Ok(theirs) => {
-                let speedup = theirs.seconds / ours.seconds;
-                self.baseline_seconds = Some(theirs.seconds);
                 self.baseline_spread = Some(theirs.spread);
-                self.speedup = Some(speedup);
-                if self.target.is_some_and(|target| speedup < target) {
-                    self.status = Status::BelowTarget;
-                }
+                self.judge(theirs.seconds / ours.seconds, theirs.seconds);
             }
             Err(cause) => {
                 (self.status, self.message) = (Status::NoBaseline, Some(cause.to_string()))
             }
         }
+    }
+
+    fn judge(&mut self, speedup: f64, baseline_seconds: f64) {
+        (self.speedup, self.baseline_seconds) = (Some(speedup), Some(baseline_seconds));
+        let missed = self.target.is_some_and(|target| speedup < target);
+        (self.status, self.message) = (if missed { Status::BelowTarget } else { Status::Ok }, None);
+    }
+
+    /// Notes the fastest peer, which for some rows is the baseline.
+    pub fn with_peers(mut self, peers: &Peers) -> Self {
+        if let (Some(ours), Some((library, theirs))) = (self.seconds, peers.fastest(&self.name)) {
+            (self.peer, self.peer_seconds) = (Some(library.to_owned()), Some(theirs));
+            if self.baseline == PEER {
+                self.judge(theirs / ours, theirs);
+            }
+        }
+        self
+    }
+
+    pub fn speedup_over_peer(&self) -> Option<f64> {
+        Some(self.peer_seconds? / self.seconds?).filter(|speedup| speedup.is_normal())
     }
 
     /// The row's work per `seconds`, and its unit.
@@ -121,8 +143,8 @@ impl Display for Record {
             return write!(f, "{:NAME_WIDTH$} {verdict}: {message}", self.name);
         };
         let time = |seconds: Option<f64>, spread: Option<f64>| {
-            let percent = spread.unwrap_or_default() * 100.0;
-            seconds.map(|seconds| format!("{} ±{percent:.1}%", output::seconds(seconds)))
+            let spread = spread.map(|spread| format!(" ±{:.1}%", spread * 100.0));
+            seconds.map(|seconds| output::seconds(seconds) + &spread.unwrap_or_default())
         };
         let cells = [
             Some(self.name.clone()),
@@ -134,6 +156,9 @@ impl Display for Record {
             self.target.map(|target| format!("{target:.2}")),
         ];
         f.write_str(&columns(cells.each_ref().map(|cell| cell.as_deref().unwrap_or("-"))))?;
+        if let (Some(peer), Some(speedup)) = (&self.peer, self.speedup_over_peer()) {
+            write!(f, " ({speedup:.2}x {peer})")?;
+        }
         match self.status {
             Status::BelowTarget => f.write_str(" MISS"),
             Status::NoBaseline => write!(f, " {message}"),
@@ -142,10 +167,25 @@ impl Display for Record {
     }
 }
 
+/// The speed-up over its fastest peer of each distinct program that has one.
+fn program_speedups(rows: &[Record]) -> Vec<f64> {
+    let speedup = |name| rows.iter().find(|row| row.name == name)?.speedup_over_peer();
+    rows::distinct_programs().filter_map(speedup).collect()
+}
+
 impl Report {
     pub fn new(device: Description, cublas_version: Option<String>, rows: Vec<Record>) -> Self {
         let failed = rows.iter().any(|row| matches!(row.status, Status::Wrong | Status::Error));
-        Self { device, cublas_version, rows, validation: Validation::of(!failed) }
+        let speedups = program_speedups(&rows);
+        let mean_log = speedups.iter().map(|it| it.ln()).sum::<f64>() / speedups.len() as f64;
+        let programs_speedup = (!speedups.is_empty()).then(|| mean_log.exp());
+        Self { device, cublas_version, rows, programs_speedup, validation: Validation::of(!failed) }
+    }
+
+    /// Saved results, held against these peers.
+    pub fn with_peers(self, peers: &Peers) -> Self {
+        let rows = self.rows.into_iter().map(|row| row.with_peers(peers)).collect();
+        Self { validation: self.validation, ..Self::new(self.device, self.cublas_version, rows) }
     }
 
     pub fn summary(&self) -> String {
@@ -162,7 +202,14 @@ impl Report {
         });
         let cublas = self.cublas_version.iter().map(|version| format!("; cuBLAS {version}"));
         let (counts, cublas) = (counts.collect::<Vec<_>>().join(", "), cublas.collect::<String>());
-        format!("Rows: {counts}{cublas}\n{}", self.validation)
+        let programs = self.programs_speedup.map(|mean| {
+            let (timed, all) =
+                (program_speedups(&self.rows).len(), rows::distinct_programs().count());
+            format!(
+                "Programs: {mean:.2}x the fastest peer, as the geometric mean of {timed} of {all}\n"
+            )
+        });
+        format!("Rows: {counts}{cublas}\n{}{}", programs.unwrap_or_default(), self.validation)
     }
 }
 

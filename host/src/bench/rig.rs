@@ -8,7 +8,11 @@ use cuprum::{Array, Device, Element};
 
 use super::rows::Row;
 use crate::baseline::{Cublas, Driver};
-use crate::timing::{self, Batch, Clock, Timing};
+use crate::timing::{self, Batch, Clock, Timing, repeat};
+
+/// The seeds of the inputs on which work that makes its own result is timed, and then checked.
+pub const TIMED: u64 = 100;
+pub const CHECKED: u64 = 200;
 
 /// What one repetition gets done.
 #[derive(Clone, Copy, Debug)]
@@ -16,7 +20,7 @@ pub enum Amount {
     /// Read plus written.
     Bytes(usize),
     Flops(f64),
-    /// Too little for a rate to mean anything.
+    /// Too little, or too mixed, for a rate to mean anything.
     Latency,
 }
 
@@ -110,6 +114,25 @@ impl Rig {
         let present = baseline.map(|baseline| rivals.push(baseline));
         let timings = timing::compare(clock, self.budget.get(), &mut rivals)?;
         Ok(Measurement { ours: timings[0], baseline: present.map(|()| timings[1]), amount })
+    }
+
+    /// Races `ours`, which must read and write `bytes` in all, with a copy that does the same.
+    pub fn against_copy<R>(
+        &self,
+        clock: Clock,
+        bytes: usize,
+        ours: impl FnMut() -> Result<R>,
+    ) -> Result<Measurement> {
+        let len = bytes / 2 / size_of::<f32>();
+        let (from, to) = (Array::random([len], 9)?, Array::empty([len])?);
+        let copy = batch_of(self.driver(), |driver, count| driver.copy(&to, &from, count));
+        self.race(clock, Amount::Bytes(bytes), repeat(ours), copy)
+    }
+
+    /// Times a row whose baseline is a peer's time, which comes from a file.
+    pub fn alone<R>(&self, ours: impl FnMut() -> Result<R>) -> Result<Measurement> {
+        let missing = anyhow!("--peers has no time for this row");
+        self.race(Clock::Wall, Amount::Latency, repeat(ours), Err(missing))
     }
 }
 

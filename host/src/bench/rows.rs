@@ -7,9 +7,11 @@ use clap::ValueEnum;
 use cuprum::bf16;
 
 use super::problem::Problem;
+use super::programs::networks::{self, Gpt2Size};
+use super::programs::{grids, samples};
 use super::rig::{Measurement, Rig};
 use super::transfer::Against;
-use super::{bandwidth, launch, matmul, transfer};
+use super::{bandwidth, launch, matmul, threads, transfer};
 use crate::product::Format;
 
 /// The seconds that a row spends on timing, and those of a row in a long series.
@@ -23,6 +25,14 @@ const SIDE: usize = LARGE.isqrt();
 const SMALL: usize = 4096;
 /// 128 MiB of `f32`.
 const PAGEABLE: usize = 1 << 25;
+
+/// The steps of the programs that take a fixed number.
+const STEPS: usize = 100;
+const GPT2_SMALL: Gpt2Size =
+    Gpt2Size { tokens: 512, vocabulary: 50257, width: 768, heads: 12, layers: 12 };
+
+/// The baseline that `--peers` supplies.
+pub const PEER: &str = "peer";
 
 /// The prefixes of rows that run only when they are asked for.
 const SWEEP: &str = "sweep";
@@ -59,7 +69,37 @@ const GENERAL: &[(&str, &str, f64, Work)] = &[
     ("upload/pageable",           "driver", 2.50, |rig| transfer::upload(rig, PAGEABLE)),
     ("download/pageable",         "driver", 2.50, |rig| transfer::download(rig, PAGEABLE)),
     ("streams/overlap",           "serial", 1.30, |rig| transfer::overlap(rig, LARGE)),
+    ("threads/16",                "driver", 0.75, |rig| threads::add(rig, 16, SMALL)),
+    ("fused/pipeline",            "copy",   0.95, |rig| bandwidth::fused_pipeline(rig, LARGE)),
+    ("fused/pipeline/4096",       "driver", 1.50, |rig| launch::fused(rig, SMALL)),
+    ("fused/graph/4096",          "driver", 1.50, |rig| launch::fused_graph(rig, SMALL)),
+    ("fused/sum-of-squares",      "copy",   0.95, |rig| bandwidth::fused_sum_of_squares(rig, LARGE)),
 ];
+
+/// `scripts/peer_bench/programs.py` must keep the same sizes.
+#[rustfmt::skip]
+const PROGRAMS: &[(&str, &str, f64, Work)] = &[
+    ("program/black-scholes",       "copy", 0.70, |rig| samples::black_scholes(rig, 1 << 26)),
+    ("program/softmax",             "copy", 0.90, |rig| samples::softmax(rig, [32768, 4096], true)),
+    ("program/softmax/4194304x33",  PEER,   1.00, |rig| samples::softmax(rig, [4194304, 33], false)),
+    ("program/softmax/1024x131072", PEER,   1.00, |rig| samples::softmax(rig, [1024, 131072], false)),
+    ("program/layer-norm",          "copy", 0.85, |rig| samples::layer_norm(rig, [32768, 4096])),
+    ("program/heat",                PEER,   1.00, |rig| grids::heat(rig, 8192, STEPS)),
+    ("program/n-body",              PEER,   0.80, |rig| samples::n_body(rig, 8192)),
+    ("program/distances",           PEER,   1.10, |rig| samples::distances(rig, 8192, 32768, 64)),
+    ("program/mandelbrot",          PEER,   1.00, |rig| grids::mandelbrot(rig, 4096, STEPS)),
+    ("program/mlp",                 PEER,   1.40, |rig| networks::mlp(rig, 16384, [784, 1024, 10], STEPS)),
+    ("program/mlp-small",           PEER,   2.00, |rig| networks::mlp(rig, 128, [784, 128, 10], STEPS)),
+    ("program/gpt2",                PEER,   1.30, |rig| networks::gpt2(rig, GPT2_SMALL)),
+    ("program/cg-128",              PEER,   3.00, |rig| grids::conjugate_gradient(rig, 128)),
+    ("program/cg-2048",             PEER,   1.00, |rig| grids::conjugate_gradient(rig, 2048)),
+];
+
+/// The programs that the geometric mean covers: not the further shapes of one, which would
+/// weigh it more than once.
+pub fn distinct_programs() -> impl Iterator<Item = &'static str> {
+    PROGRAMS.iter().map(|row| row.0).filter(|name| name.matches('/').count() == 1)
+}
 
 /// The targets against cuBLAS.
 const PRODUCTS: &[(&str, f64)] = &[
@@ -148,6 +188,7 @@ impl Display for Row {
 fn standard() -> impl Iterator<Item = Row> {
     let general = GENERAL
         .iter()
+        .chain(PROGRAMS)
         .map(|&(name, baseline, target, work)| Row::new(name, baseline, Some(target), work));
     let products = PRODUCTS.iter().map(|&(name, target)| {
         Row::product("matmul", Problem::parse(name).expect("a product's name"), Some(target))
@@ -242,6 +283,27 @@ mod tests {
             |rig| transfer::download(rig, 3001),
             |rig| transfer::overlap(rig, 3001),
             |rig| matmul::end_to_end(rig, 33),
+            |rig| threads::add(rig, 3, 301),
+            |rig| bandwidth::fused_pipeline(rig, 3001),
+            |rig| bandwidth::fused_sum_of_squares(rig, 3001),
+            |rig| launch::fused(rig, 3001),
+            |rig| launch::fused_graph(rig, 3001),
+            |rig| samples::black_scholes(rig, 3001),
+            |rig| samples::softmax(rig, [37, 301], true),
+            |rig| samples::softmax(rig, [301, 33], false),
+            |rig| samples::layer_norm(rig, [37, 301]),
+            |rig| samples::n_body(rig, 67),
+            |rig| samples::distances(rig, 19, 67, 9),
+            |rig| grids::heat(rig, 45, 7),
+            |rig| grids::mandelbrot(rig, 45, 20),
+            |rig| grids::conjugate_gradient(rig, 17),
+            |rig| networks::mlp(rig, 70, [19, 33, 5], 7),
+            |rig| {
+                networks::gpt2(
+                    rig,
+                    Gpt2Size { tokens: 13, vocabulary: 51, width: 24, heads: 3, layers: 2 },
+                )
+            },
         ];
         let products = [
             "f64/1x9x70",

@@ -42,6 +42,8 @@ fn graphs_have_a_node_for_each_kernel() {
             assert_fields(&report, "device graph_seconds speedup validation");
             assert_eq!(report["nodes"], nodes);
             assert_eq!(report["mismatches"], json!({"launches": 0, "graph": 0, "new_inputs": 0}));
+            assert_fields(&report["fused"], "kernels eager_seconds graph_seconds");
+            assert_eq!(report["fused"]["mismatches"], 0);
             assert_eq!(folder.read("g.dot").matches("label=").count(), nodes);
             assert_eq!(folder.names(), ["g.dot"]);
         }
