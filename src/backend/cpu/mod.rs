@@ -1,6 +1,7 @@
 //! Runs kernels on the CPU, in the calling thread and a pool of others.
 
 mod buffer;
+mod cgroup;
 mod launch;
 mod map;
 pub mod matmul;
