@@ -9,7 +9,7 @@ use cust::sys::{CUcontext, CUresult};
 use cust::{CudaApiVersion, CudaFlags};
 
 use super::module::PanicSlot;
-use super::{driver, staging};
+use super::{driver, failure, staging};
 use crate::backend::{get_or_try_init, lock};
 use crate::error::{ensure, error};
 use crate::{Error, ErrorKind, Result};
@@ -271,29 +271,15 @@ impl Gpu {
     /// Explains this thread's last failed call, and notes a fault as the end of the context.
     #[cold]
     fn failure(&self, what: &str) -> Error {
-        let (code, ordinal) = (driver::last_code(), self.ordinal);
-        let cause = driver::describe(code);
-        let error = match code {
-            // The codes after which, says the driver's manual, the process must restart.
-            214 | 220 | 226 | 700 | 702 | 710 | 714..=719 | 721 | 810 | 911 => {
-                let report = self.panic_slot.get().and_then(PanicSlot::report);
-                let fault = match report {
-                    Some(report) => error!(
-                        Fault,
-                        "a kernel on cuda:{ordinal} panicked {report}; run with CUPRUM_DEVICE=cpu for the message"
-                    ),
-                    None => error!(
-                        Fault,
-                        "a kernel on cuda:{ordinal} panicked or faulted: {cause}; to learn where, run with CUPRUM_DEVICE=cpu or build with CudaBuilder::panic_locations(true)"
-                    ),
-                };
-                self.reported.store(true, Relaxed);
-                self.lost.get_or_init(|| fault.with_driver_code(code)).clone()
-            }
-            2 => error!(OutOfMemory, "{what} failed on cuda:{ordinal}: {cause}"),
-            _ => error!(Driver, "{what} failed on cuda:{ordinal}: {cause}"),
-        };
-        error.with_driver_code(code)
+        let code = driver::last_code();
+        let explain =
+            |panic| failure::explain(what, self.ordinal, code, &driver::describe(code), panic);
+        if !failure::ends_context(code) {
+            return explain(None);
+        }
+        let fault = explain(self.panic_slot.get().and_then(PanicSlot::report));
+        self.reported.store(true, Relaxed);
+        self.lost.get_or_init(|| fault).clone().with_driver_code(code)
     }
 
     /// Waits for every stream.

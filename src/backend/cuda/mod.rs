@@ -2,6 +2,7 @@
 
 mod command;
 mod driver;
+mod failure;
 mod gpu;
 mod graph;
 mod memory;
