@@ -9,6 +9,7 @@ mod device;
 mod devices;
 mod doctor;
 mod graphs;
+mod interrupt;
 mod matmul;
 mod output;
 mod pending_api;

@@ -2,13 +2,15 @@
 
 use std::fmt::{self, Display};
 use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
+use cuprum::__OutputFile as OutputFile;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde::{Deserialize, Serialize};
-use tempfile::NamedTempFile;
+
+use crate::interrupt;
 
 /// Whether a command's results were right, which decides the exit status.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -106,35 +108,26 @@ pub fn ensure_writable(path: &Path) -> Result<()> {
     let check = || match path.metadata() {
         Ok(existing) if existing.is_dir() => bail!("it is a folder"),
         Ok(existing) if existing.permissions().readonly() => bail!("it is read-only"),
+        // Opening and closing a pipe would end its reader's input.
         Ok(existing) if !existing.is_file() => Ok(()),
-        _ => draft_beside(&resolved(path)).map(drop),
+        _ => Ok(interrupt::deferred(|| OutputFile::create(path).map(drop))?),
     };
     check().with_context(|| format!("cannot write {}", path.display()))
 }
 
+/// Runs `write`, which writes `path`, so that Ctrl-C leaves no draft behind.
+pub fn save<R>(path: &Path, write: impl FnOnce() -> R) -> R {
+    // A pipe has no draft, and its reader may never come.
+    let is_direct = path.metadata().is_ok_and(|existing| !existing.is_file());
+    if is_direct { write() } else { interrupt::deferred(write) }
+}
+
 /// Writes a file whole or not at all.
 pub fn write_file(path: &Path, text: &str) -> Result<()> {
-    let write = || -> Result<()> {
-        // A pipe or a device cannot be replaced.
-        if path.metadata().is_ok_and(|existing| !existing.is_file()) {
-            return Ok(std::fs::write(path, text)?);
-        }
-        let target = resolved(path);
-        let mut draft = draft_beside(&target)?;
-        draft.write_all(text.as_bytes())?;
-        Ok(draft.persist(target).map(drop).map_err(|failure| failure.error)?)
+    let write = || {
+        let mut file = OutputFile::create(path)?;
+        file.write_all(text.as_bytes())?;
+        file.finish()
     };
-    write().with_context(|| format!("cannot write {}", path.display()))
-}
-
-/// Follows links, so that they keep pointing at the result.
-fn resolved(path: &Path) -> PathBuf {
-    path.canonicalize().unwrap_or_else(|_| path.to_owned())
-}
-
-fn draft_beside(path: &Path) -> Result<NamedTempFile> {
-    let folder = path.parent().unwrap_or(Path::new("."));
-    // Unlike `tempfile`'s own, a file made this way gets the usual permissions.
-    let create = |name: &Path| std::fs::File::create_new(name);
-    Ok(tempfile::Builder::new().prefix(".cuprum-").make_in(folder, create)?)
+    save(path, write).with_context(|| format!("cannot write {}", path.display()))
 }

@@ -2,3 +2,4 @@
 
 mod display;
 pub mod npy;
+pub mod output;

@@ -57,9 +57,13 @@ impl Rule {
         a: &Array<T>,
         b: &Array<T>,
     ) -> Result<Comparison> {
+        if found.is_empty() {
+            return Ok(Comparison { relative_difference: 0.0, mismatches: 0 });
+        }
         let (k, n, size) = (b.shape()[0], b.shape()[1], |x: &T| x.cast::<f64>().abs());
         // An entry of |A|·|B| is at most its row's sum times its column's peak.
-        let sums: Vec<f64> = a.host()?.chunks(k).map(|row| row.iter().map(size).sum()).collect();
+        let (m, a) = (a.shape()[0], a.host()?);
+        let sums: Vec<f64> = (0..m).map(|i| a[i * k..][..k].iter().map(size).sum()).collect();
         let mut peaks = vec![0f64; n];
         for row in b.host()?.chunks(n) {
             peaks.iter_mut().zip(row).for_each(|(peak, x)| *peak = peak.max(size(x)));
@@ -85,6 +89,9 @@ impl Rule {
 
     /// Compares some entries of `c` with plain dot products.
     pub fn sample<T: Element>(self, c: &Array<T>, a: &Array<T>, b: &Array<T>) -> Result<Sampled> {
+        if c.is_empty() {
+            return Ok(Sampled { count: 0, share_of_tolerance: 0.0 });
+        }
         let Self::Within(tolerance) = self else { return sample_integers(c, a, b) };
         let samples = Samples::of(a, b, 1)?;
         let share_of_tolerance = samples.worst(c, tolerance)?.map_or(0.0, |worst| worst.share);
@@ -141,6 +148,17 @@ mod tests {
         let (a, b) = (matrix([1.0, 2.0, 3.0, 4.0])?, matrix([5.0, 6.0, 7.0, 8.0])?);
         let (right, found) = (matrix([19.0, 22.0, 43.0, 50.0])?, matrix([19.0, 22.0, 43.0, last])?);
         Ok([rule.compare(&found, &right, &a, &b)?.passed(), rule.sample(&found, &a, &b)?.passed()])
+    }
+
+    #[test]
+    fn a_sum_of_no_terms_must_be_zero() -> Result<()> {
+        Device::cpu().make_current();
+        let rule = Rule::Within(Tolerance::new(Format::F32, 0, Values::Any));
+        let (a, b) = (Array::<f32>::zeros([2, 0])?, Array::zeros([0, 3])?);
+        let (zeros, ones) = (Array::zeros([2, 3])?, Array::ones([2, 3])?);
+        assert!(rule.compare(&zeros, &zeros, &a, &b)?.passed());
+        assert_eq!(rule.compare(&ones, &zeros, &a, &b)?.mismatches, 6);
+        Ok(())
     }
 
     #[test]

@@ -153,12 +153,12 @@ fn multiply<T: Number>(Job { device, source, format, logical, out }: Job<'_>) ->
     let passed = samples.passed() && comparison.as_ref().is_none_or(Comparison::passed);
     if let Some(path) = out.filter(|_| passed) {
         let c = c.reshape(shape)?;
-        match T::DTYPE {
-            _ if logical => c.cast::<bool>()?.save_npy(path)?,
+        output::save(path, || match T::DTYPE {
+            _ if logical => c.cast::<bool>()?.save_npy(path),
             // NumPy has no bf16, and f32 holds each one exactly.
-            DType::BF16 => c.cast::<f32>()?.save_npy(path)?,
-            _ => c.save_npy(path)?,
-        }
+            DType::BF16 => c.cast::<f32>()?.save_npy(path),
+            _ => c.save_npy(path),
+        })?;
     }
     let exact_type = if logical { DType::Bool } else { T::DTYPE };
     let dtype = format.map_or(exact_type.to_string(), |format| format.to_string());

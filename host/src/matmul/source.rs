@@ -39,7 +39,6 @@ impl Source {
         };
         ensure!(k == inner, "{refusal}: inner sizes {k} and {inner} differ");
         let sizes = [m.unwrap_or(1), n.unwrap_or(1), k];
-        ensure!(!sizes.contains(&0), "{refusal}: every size must be at least 1");
         Ok(Self { sizes, result_shape: m.into_iter().chain(n).collect(), files: Some([a, b]) })
     }
 

@@ -55,4 +55,9 @@ fn options_that_do_not_go_together_are_refused() {
 fn an_output_that_cannot_be_written_is_refused() {
     cuprum("matmul --device cpu --out no/c.npy").refuses("cannot write no/c.npy");
     cuprum("graphs --device cpu --dot .").refuses("it is a folder");
+    for folder in ["new/", "new/."] {
+        // The library's own refusal, after the work, would say "cannot save".
+        let refusal = format!("cannot write {folder}: it names a folder");
+        cuprum(&format!("matmul -n 8 --device cpu --out {folder}")).refuses(&refusal);
+    }
 }

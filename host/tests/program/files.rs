@@ -42,6 +42,21 @@ fn integers_stay_exact_and_vectors_lose_their_axis() {
 }
 
 #[test]
+fn sizes_of_zero_give_zeros_or_nothing() {
+    let folder = Folder::new();
+    for (m, k, n) in [(2, 0, 3), (0, 2, 3), (2, 3, 0), (0, 0, 0)] {
+        let write = |descr| {
+            folder.npy("a.npy", descr, &format!("({m}, {k})"), &vec![[1; 8]; m * k]);
+            folder.npy("b.npy", descr, &format!("({k}, {n})"), &vec![[1; 8]; k * n]);
+        };
+        write("<f8");
+        assert_product(&folder, "", &[m, n], &vec![0f64; m * n]);
+        write("<i8");
+        assert_product(&folder, "", &[m, n], &vec![0i64; m * n]);
+    }
+}
+
+#[test]
 fn infinities_and_huge_values_pass_the_checks() {
     let folder = Folder::new();
     let a = [f64::INFINITY, 1.0, 1e300, 1.0, 2.0, 1e-300];
@@ -62,7 +77,6 @@ fn a_failure_leaves_the_output_as_it_was() {
     refuses("cannot load a.npy");
     for (descr, shape, cause) in [
         ("<f8", "(2, 3)", "inner sizes 3 and 2 differ"),
-        ("<f8", "(0, 2)", "at least 1"),
         ("<f8", "(1, 2, 2)", "a matrix or a vector"),
         ("<f8", "(9, 2)", "cut short"),
         ("<c8", "(2, 2)", "complex"),
