@@ -8,8 +8,8 @@ use serde::Serialize;
 
 use crate::baseline::Cublas;
 use crate::device::{self, Description};
+use crate::matmul_reference::{self, Format, Samples, Tolerance, Values};
 use crate::output::{self, Progress, Validation};
-use crate::product::{self, Format, Samples, Tolerance, Values};
 use crate::{data, positive};
 
 pub const EXAMPLES: &str = "\
@@ -132,7 +132,7 @@ impl Row {
                 worst_element: error.try_div(&magnitude)?.max()?.item()?,
             })
         };
-        let ours = |precision| errors(&|c| product::multiply(precision, c, &a, &b));
+        let ours = |precision| errors(&|c| matmul_reference::multiply(precision, c, &a, &b));
         let theirs =
             |cublas: &Cublas| errors(&|c| cublas.multiply(Precision::Full, [c, &a, &b], 1));
         let (full, plain) = (ours(Precision::Full)?, ours(Precision::Plain)?);

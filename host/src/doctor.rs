@@ -150,7 +150,7 @@ fn cublas() -> Check {
         Ok(()) => Check::ok("cublas", "found"),
         Err(_) => Check::missing(
             "cublas",
-            "not found; only `bench` and `accuracy` use it, as their opponent",
+            "not found; only `bench` and `accuracy` use it, as their baseline",
             "`pip install nvidia-cublas`, and set CUPRUM_CUBLAS to the path of its libcublas",
         ),
     }

@@ -6,14 +6,14 @@ mod bench;
 mod completions;
 mod data;
 mod device;
-mod devices;
 mod doctor;
 mod graphs;
 mod interrupt;
+mod list_devices;
 mod matmul;
+mod matmul_reference;
 mod output;
 mod pending_api;
-mod product;
 mod programs;
 mod timing;
 mod zero_copy;
@@ -66,7 +66,7 @@ enum Command {
     #[command(after_help = accuracy::EXAMPLES, allow_negative_numbers = true)]
     Accuracy(accuracy::Args),
     /// List the devices and their properties
-    Devices(devices::Args),
+    Devices(list_devices::Args),
     /// Say what is installed, and how to mend what is missing
     Doctor(doctor::Args),
     /// Print a shell's completion script
@@ -107,7 +107,7 @@ fn main() -> ExitCode {
         Ok(Command::Matmul(args)) => matmul::run(args),
         Ok(Command::Bench(args)) => bench::run(args),
         Ok(Command::Accuracy(args)) => accuracy::run(args),
-        Ok(Command::Devices(args)) => devices::run(args).map(|()| Validation::Passed),
+        Ok(Command::Devices(args)) => list_devices::run(args).map(|()| Validation::Passed),
         Ok(Command::Doctor(args)) => doctor::run(args),
         Ok(Command::Completions(args)) => completions::run(args).map(|()| Validation::Passed),
     };

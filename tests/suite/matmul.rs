@@ -320,14 +320,14 @@ fn awkward_cases_have_the_right_values() {
 }
 
 /// The ways of multiplying `f32` at full precision, and a size at which to try them: on a GPU what
-/// a user gets, and on the CPU the kernel that splits values.
+/// a user gets, and on the CPU the bf16x3 kernel.
 fn full_precision(gpu_side: usize) -> Result<(Gemm<f32>, usize)> {
     let device = Device::current()?;
-    let splitting = Gemm::new()
+    let bf16x3 = Gemm::new()
         .__with_each_kernel::<f32>(&device, 1)
         .into_iter()
-        .find(|(name, _)| name.contains("thirds"));
-    Ok(if device.is_cpu() { (splitting.unwrap().1, 70) } else { (Gemm::new(), gpu_side) })
+        .find(|(name, _)| name.contains("bf16x3"));
+    Ok(if device.is_cpu() { (bf16x3.unwrap().1, 70) } else { (Gemm::new(), gpu_side) })
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! The opponents: bare driver calls and cuBLAS, loaded at run time and given Cuprum's own arrays.
+//! The baselines: bare driver calls and cuBLAS, loaded at run time and given Cuprum's own arrays.
 
 mod cublas;
 mod driver;

@@ -5,9 +5,9 @@ use std::hint::black_box;
 use anyhow::{Context, Result};
 use cuprum::{Array, Device, Element, Number, Precision, s};
 
-use super::problem::Problem;
+use super::matmul_problem::Problem;
 use super::rig::{Amount, Measurement, Rig, batch_of, verify, verify_all_written};
-use crate::product::{self, Format, Samples, Tolerance, Values, Worst, with_element};
+use crate::matmul_reference::{self, Format, Samples, Tolerance, Values, Worst, with_element};
 use crate::timing::{Clock, repeat};
 use crate::{data, device};
 
@@ -75,11 +75,11 @@ fn typed_product<T: Number>(rig: &Rig, problem: Problem) -> Result<Measurement> 
     let cublas = batch_of(rig.cublas(), |cublas, count| {
         cublas.multiply(precision, [&theirs, &a, &b], count)
     });
-    let multiply = repeat(|| product::multiply(precision, &mut ours, &a, &b));
+    let multiply = repeat(|| matmul_reference::multiply(precision, &mut ours, &a, &b));
     let measurement = rig.race(Clock::Device, Amount::Flops(problem.flops()), multiply, cublas)?;
 
     data::poison(&ours)?;
-    product::multiply(precision, &mut ours, &a, &b)?;
+    matmul_reference::multiply(precision, &mut ours, &a, &b)?;
     let reference = Reference::new(problem, &a, &b)?;
     reference.verify(&ours, 1.0)?;
     if measurement.baseline.is_ok() {
@@ -96,8 +96,8 @@ pub fn end_to_end(rig: &Rig, side: usize) -> Result<Measurement> {
     let upload = |values: &[f64]| Array::from_slice(values)?.reshape(shape);
     let multiply = |left: &[f64], right: &[f64]| upload(left)?.matmul(&upload(right)?)?.to_vec();
 
-    let opponents = rig.driver().and_then(|driver| Ok((driver, rig.cublas()?)));
-    let bare = batch_of(opponents, |(driver, cublas), count| {
+    let baselines = rig.driver().and_then(|driver| Ok((driver, rig.cublas()?)));
+    let bare = batch_of(baselines, |(driver, cublas), count| {
         (0..count).try_for_each(|_| {
             driver.upload(&a, &left)?;
             driver.upload(&b, &right)?;

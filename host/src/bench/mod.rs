@@ -3,9 +3,9 @@
 mod bandwidth;
 mod launch;
 mod matmul;
+mod matmul_problem;
 mod peers;
 mod plot;
-mod problem;
 mod programs;
 mod report;
 mod rig;

@@ -8,10 +8,10 @@ use plotters::coord::Shift;
 use plotters::prelude::*;
 use plotters::style::text_anchor::{HPos, Pos, VPos};
 
-use super::problem::Problem;
+use super::matmul_problem::Problem;
 use super::report::{Record, Report};
+use crate::matmul_reference::Format;
 use crate::output;
-use crate::product::Format;
 
 const FONT: &str = "sans-serif";
 const OURS: RGBColor = RGBColor(0xc8, 0x64, 0x1e);

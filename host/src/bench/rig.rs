@@ -1,4 +1,4 @@
-//! What all rows share: the opponents, the race against them, and the verdict on a result.
+//! What all rows share: the baselines, the race against them, and the verdict on a result.
 
 use std::cell::{Cell, OnceCell};
 use std::fmt::{self, Display};
@@ -60,7 +60,7 @@ pub fn verify_all_written<T: Element>(out: &Array<T>) -> Result<()> {
     Ok(())
 }
 
-/// Loads each opponent when a row first needs it.
+/// Loads each baseline when a row first needs it.
 #[derive(Default)]
 pub struct Rig {
     driver: OnceCell<Result<Driver>>,
@@ -69,7 +69,7 @@ pub struct Rig {
     budget: Cell<f64>,
 }
 
-fn opponent<T>(slot: &OnceCell<Result<T>>, load: fn() -> Result<T>) -> Result<&T> {
+fn baseline<T>(slot: &OnceCell<Result<T>>, load: fn() -> Result<T>) -> Result<&T> {
     let loaded = slot.get_or_init(|| match Device::current()?.is_cpu() {
         true => Err(anyhow!("the baseline needs a GPU")),
         false => load(),
@@ -79,11 +79,11 @@ fn opponent<T>(slot: &OnceCell<Result<T>>, load: fn() -> Result<T>) -> Result<&T
 
 impl Rig {
     pub fn driver(&self) -> Result<&Driver> {
-        opponent(&self.driver, Driver::load)
+        baseline(&self.driver, Driver::load)
     }
 
     pub fn cublas(&self) -> Result<&Cublas> {
-        opponent(&self.cublas, Cublas::load)
+        baseline(&self.cublas, Cublas::load)
     }
 
     /// The version of cuBLAS, if a row has used it.
@@ -136,10 +136,10 @@ impl Rig {
     }
 }
 
-/// The batch in which `opponent`, if it is there, does `work`.
+/// The batch in which `baseline`, if it is there, does `work`.
 pub fn batch_of<'a, O: Copy + 'a>(
-    opponent: Result<O>,
+    baseline: Result<O>,
     mut work: impl FnMut(O, usize) -> Result<()> + 'a,
 ) -> Result<Batch<'a>> {
-    opponent.map(|opponent| Box::new(move |count| work(opponent, count)) as Batch<'a>)
+    baseline.map(|baseline| Box::new(move |count| work(baseline, count)) as Batch<'a>)
 }

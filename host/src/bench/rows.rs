@@ -6,13 +6,13 @@ use anyhow::{Result, ensure};
 use clap::ValueEnum;
 use cuprum::bf16;
 
-use super::problem::Problem;
+use super::matmul_problem::Problem;
 use super::programs::networks::{self, Gpt2Size};
-use super::programs::{grids, samples};
+use super::programs::{formulas, grids};
 use super::rig::{Measurement, Rig};
 use super::transfer::Against;
 use super::{bandwidth, launch, matmul, threads, transfer};
-use crate::product::Format;
+use crate::matmul_reference::Format;
 
 /// The seconds that a row spends on timing, and those of a row in a long series.
 const BUDGET: f64 = 0.25;
@@ -79,14 +79,14 @@ const GENERAL: &[(&str, &str, f64, Work)] = &[
 /// `scripts/peer_bench/programs.py` must keep the same sizes.
 #[rustfmt::skip]
 const PROGRAMS: &[(&str, &str, f64, Work)] = &[
-    ("program/black-scholes",       "copy", 0.70, |rig| samples::black_scholes(rig, 1 << 26)),
-    ("program/softmax",             "copy", 0.90, |rig| samples::softmax(rig, [32768, 4096], true)),
-    ("program/softmax/4194304x33",  PEER,   1.00, |rig| samples::softmax(rig, [4194304, 33], false)),
-    ("program/softmax/1024x131072", PEER,   1.00, |rig| samples::softmax(rig, [1024, 131072], false)),
-    ("program/layer-norm",          "copy", 0.85, |rig| samples::layer_norm(rig, [32768, 4096])),
+    ("program/black-scholes",       "copy", 0.70, |rig| formulas::black_scholes(rig, 1 << 26)),
+    ("program/softmax",             "copy", 0.90, |rig| formulas::softmax(rig, [32768, 4096], true)),
+    ("program/softmax/4194304x33",  PEER,   1.00, |rig| formulas::softmax(rig, [4194304, 33], false)),
+    ("program/softmax/1024x131072", PEER,   1.00, |rig| formulas::softmax(rig, [1024, 131072], false)),
+    ("program/layer-norm",          "copy", 0.85, |rig| formulas::layer_norm(rig, [32768, 4096])),
     ("program/heat",                PEER,   1.00, |rig| grids::heat(rig, 8192, STEPS)),
-    ("program/n-body",              PEER,   0.80, |rig| samples::n_body(rig, 8192)),
-    ("program/distances",           PEER,   1.10, |rig| samples::distances(rig, 8192, 32768, 64)),
+    ("program/n-body",              PEER,   0.80, |rig| formulas::n_body(rig, 8192)),
+    ("program/distances",           PEER,   1.10, |rig| formulas::distances(rig, 8192, 32768, 64)),
     ("program/mandelbrot",          PEER,   1.00, |rig| grids::mandelbrot(rig, 4096, STEPS)),
     ("program/mlp",                 PEER,   1.40, |rig| networks::mlp(rig, 16384, [784, 1024, 10], STEPS)),
     ("program/mlp-small",           PEER,   2.00, |rig| networks::mlp(rig, 128, [784, 128, 10], STEPS)),
@@ -288,12 +288,12 @@ mod tests {
             |rig| bandwidth::fused_sum_of_squares(rig, 3001),
             |rig| launch::fused(rig, 3001),
             |rig| launch::fused_graph(rig, 3001),
-            |rig| samples::black_scholes(rig, 3001),
-            |rig| samples::softmax(rig, [37, 301], true),
-            |rig| samples::softmax(rig, [301, 33], false),
-            |rig| samples::layer_norm(rig, [37, 301]),
-            |rig| samples::n_body(rig, 67),
-            |rig| samples::distances(rig, 19, 67, 9),
+            |rig| formulas::black_scholes(rig, 3001),
+            |rig| formulas::softmax(rig, [37, 301], true),
+            |rig| formulas::softmax(rig, [301, 33], false),
+            |rig| formulas::layer_norm(rig, [37, 301]),
+            |rig| formulas::n_body(rig, 67),
+            |rig| formulas::distances(rig, 19, 67, 9),
             |rig| grids::heat(rig, 45, 7),
             |rig| grids::mandelbrot(rig, 45, 20),
             |rig| grids::conjugate_gradient(rig, 17),

@@ -7,7 +7,7 @@ use cuprum::{Array, Element, s};
 use serde::Serialize;
 
 use crate::data;
-use crate::product::{Samples, Tolerance};
+use crate::matmul_reference::{Samples, Tolerance};
 
 /// The rows, and the columns, at which a product of integers is sampled.
 const EXACT_SIDE: usize = 16;
@@ -141,7 +141,7 @@ mod tests {
     use cuprum::Device;
 
     use super::*;
-    use crate::product::{Format, Values};
+    use crate::matmul_reference::{Format, Values};
 
     fn verdicts<T: Element>(rule: Rule, last: f32) -> Result<[bool; 2]> {
         let matrix = |values: [f32; 4]| Array::from_slice(&values)?.reshape([2, 2])?.cast::<T>();

@@ -13,8 +13,8 @@ use serde::Serialize;
 use self::check::{Comparison, Rule, Sampled};
 use self::source::Source;
 use crate::device::{self, Description};
+use crate::matmul_reference::{self, Format, Tolerance, with_element};
 use crate::output::{self, Progress, Validation};
-use crate::product::{self, Format, Tolerance, with_element};
 use crate::{positive, timing};
 
 pub const EXAMPLES: &str = "\
@@ -176,7 +176,7 @@ fn on_cpu<T: Number>(precision: Precision, a: &Array<T>, b: &Array<T>) -> Result
     Device::cpu().scope(|| {
         corner(a)?.matmul(&corner(b)?)?;
         let mut c = Array::zeros([a.shape()[0], b.shape()[1]])?;
-        let seconds = timing::wall(|| product::multiply(precision, &mut c, a, b))?;
+        let seconds = timing::wall(|| matmul_reference::multiply(precision, &mut c, a, b))?;
         Ok((c, seconds))
     })
 }
@@ -195,7 +195,7 @@ fn on_gpu<T: Number>(
     let start = Event::record()?;
     let (a, b) = (a.to(&gpu)?, b.to(&gpu)?);
     let uploaded = Event::record()?;
-    product::multiply(precision, &mut c, &a, &b)?;
+    matmul_reference::multiply(precision, &mut c, &a, &b)?;
     let multiplied = Event::record()?;
     let c = c.to(&Device::cpu())?;
     let end = Event::record()?;

@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::{Result, bail, ensure};
 use cuprum::{Array, DType, Device, Element, NpyFile};
 
-use crate::product::Values;
+use crate::matmul_reference::Values;
 use crate::{data, device};
 
 pub struct Source {

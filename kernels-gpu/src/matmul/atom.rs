@@ -6,8 +6,8 @@ use core::marker::PhantomData;
 use cuda_std::prelude::*;
 use cuda_std::tensor::{mma, quad};
 
+use super::cp_async_loads::Panel;
 use super::problem::Formats;
-use super::tile::Tile;
 
 /// A product of 16 lines of A and 8 of B, over `K` elements.
 pub trait Atom: Formats {
@@ -22,7 +22,7 @@ pub trait Atom: Formats {
 
     /// The fragment of 16 lines from `line` on, as A needs it. As a fragment of B it is two: the
     /// even registers for the first eight lines, and the odd ones for the rest.
-    unsafe fn load(tile: Tile<Self::Value>, line: usize, k: usize) -> [Self::Register; 4];
+    unsafe fn load(panel: Panel<Self::Value>, line: usize, k: usize) -> [Self::Register; 4];
 
     unsafe fn multiply(sum: &mut [Self::Sum; 4], a: [Self::Register; 4], b: [Self::Register; 2]);
 }
@@ -30,35 +30,35 @@ pub trait Atom: Formats {
 /// Loads the first `count` registers of a fragment with one element in each.
 #[inline(always)]
 unsafe fn load_elements<T: Copy, R: Default>(
-    tile: Tile<T>,
+    panel: Panel<T>,
     line: usize,
     k: usize,
     count: usize,
     convert: impl Fn(T) -> R,
 ) -> [R; 4] {
-    let index = |i: usize| tile.geometry.index(line + 8 * (i % 2), k + 4 * (i / 2));
+    let index = |i: usize| panel.geometry.index(line + 8 * (i % 2), k + 4 * (i / 2));
     // SAFETY: the caller's promise.
-    let read = |i| unsafe { tile.elements.read(index(i)) };
+    let read = |i| unsafe { panel.elements.read(index(i)) };
     from_fn(|i| if i < count { convert(read(i)) } else { R::default() })
 }
 
 /// `f64` arithmetic on `f64` or `f32` elements, with Hopper's instructions.
-pub struct Double<T>(PhantomData<T>);
+pub struct HopperF64<T>(PhantomData<T>);
 
-impl<T: Float> Formats for Double<T> {
+impl<T: Float> Formats for HopperF64<T> {
     type Value = T;
     type Sum = f64;
 }
 
-impl<T: Float> Atom for Double<T> {
+impl<T: Float> Atom for HopperF64<T> {
     const K: usize = 8;
     // Widened only when it is used, which saves registers.
     type Register = T;
 
     #[inline(always)]
-    unsafe fn load(tile: Tile<T>, line: usize, k: usize) -> [T; 4] {
+    unsafe fn load(panel: Panel<T>, line: usize, k: usize) -> [T; 4] {
         // SAFETY: the caller's promise.
-        unsafe { load_elements(tile, line, k, 4, |x| x) }
+        unsafe { load_elements(panel, line, k, 4, |x| x) }
     }
 
     #[inline(always)]
@@ -69,21 +69,21 @@ impl<T: Float> Atom for Double<T> {
 }
 
 /// `f64`, with the instructions of sm_80.
-pub struct AmpereDouble;
+pub struct AmpereF64;
 
-impl Formats for AmpereDouble {
+impl Formats for AmpereF64 {
     type Value = f64;
     type Sum = f64;
 }
 
-impl Atom for AmpereDouble {
+impl Atom for AmpereF64 {
     const K: usize = 4;
     type Register = f64;
 
     #[inline(always)]
-    unsafe fn load(tile: Tile<f64>, line: usize, k: usize) -> [f64; 4] {
+    unsafe fn load(panel: Panel<f64>, line: usize, k: usize) -> [f64; 4] {
         // SAFETY: the caller's promise.
-        unsafe { load_elements(tile, line, k, 2, |x| x) }
+        unsafe { load_elements(panel, line, k, 2, |x| x) }
     }
 
     #[inline(always)]
@@ -106,9 +106,9 @@ impl Atom for Tf32 {
     type Register = u32;
 
     #[inline(always)]
-    unsafe fn load(tile: Tile<f32>, line: usize, k: usize) -> [u32; 4] {
+    unsafe fn load(panel: Panel<f32>, line: usize, k: usize) -> [u32; 4] {
         // SAFETY: the caller's promise.
-        unsafe { load_elements(tile, line, k, 4, |x| mma::round_to_tf32(x)) }
+        unsafe { load_elements(panel, line, k, 4, |x| mma::round_to_tf32(x)) }
     }
 
     #[inline(always)]
@@ -139,7 +139,7 @@ impl<T: Float> Atom for Half<T> {
     }
 
     #[inline(always)]
-    unsafe fn load(Tile { elements, geometry }: Tile<T>, line: usize, k: usize) -> [u32; 4] {
+    unsafe fn load(Panel { elements, geometry }: Panel<T>, line: usize, k: usize) -> [u32; 4] {
         // SAFETY: the caller's promise.
         unsafe { mma::load_matrices(elements, geometry.index(line, k), !geometry.k_major) }
     }

@@ -2,30 +2,32 @@
 //!
 //! | Kernel | Units | Cards |
 //! |---|---|---|
-//! | [`warpgroup`] | `wgmma`, fed through the [`ring`] | Hopper |
-//! | [`doubles`] | `mma.sync` for `f64`, fed through the [`ring`] | Hopper |
-//! | [`warp`] | `mma.sync`, fed by `cp.async` | from sm_80 |
-//! | [`plain`] | scalar arithmetic | all |
+//! | [`tma_wgmma`] | `wgmma`, fed by the [`tma_pipeline`] | Hopper |
+//! | [`tma_dmma`] | `mma.sync` for `f64` (DMMA), fed by the [`tma_pipeline`] | Hopper |
+//! | [`cp_async_pipeline`] | `mma.sync`, fed by `cp.async` | from sm_80 |
+//! | [`simt`] | scalar arithmetic | all |
 //!
-//! They share a [`Problem`], its division into tasks, the [`output`] stage and the [`join`] of
-//! split tasks. Every kernel here is unsafe for one reason: the problem must describe live memory of
-//! its types and layout, cut into its tiles, and the launch must have its threads and shared memory.
+//! The kernels share a [`Problem`], its division into tasks, the [`epilogue`] and the [`split_k`]
+//! reduction. A *tile* is always a block's part of C, and a *split* always a part of K.
+//!
+//! Every kernel here is unsafe for one reason: the problem must describe live memory of the kernel's
+//! types and layout, cut into its tiles, and the launch must have its threads and shared memory.
 
 #![expect(clippy::missing_safety_doc, reason = "stated once, above")]
 #![expect(clippy::needless_range_loop, reason = "constant indices keep arrays in registers")]
 
 pub mod atom;
-pub mod boxes;
-pub mod doubles;
-pub mod join;
-pub mod output;
-pub mod plain;
+pub mod bf16x3;
+mod cp_async_loads;
+pub mod cp_async_pipeline;
+pub mod epilogue;
 mod problem;
-pub mod ring;
-pub mod split;
-mod tile;
-pub mod warp;
-pub mod warpgroup;
+pub mod simt;
+pub mod split_k;
+pub mod tma_dmma;
+pub mod tma_loads;
+pub mod tma_pipeline;
+pub mod tma_wgmma;
 
 pub use problem::{Formats, In, Matrix, Nn, Nt, Problem, Scalar, Tn, Tt};
 

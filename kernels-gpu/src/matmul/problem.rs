@@ -93,7 +93,7 @@ impl Scalar {
 pub struct Problem {
     pub a: Matrix,
     pub b: Matrix,
-    /// Its lines are rows. It is never read if beta is zero.
+    /// C's lines are rows. C is never read if beta is zero.
     pub c: Matrix,
     pub m: usize,
     pub n: usize,
@@ -110,21 +110,21 @@ pub struct Problem {
     pub whole_tiles: u32,
     pub splits: u32,
     /// The length of the first split and of each other, in whole stages. No split is empty. Where
-    /// the first is longer, the blocks that get none of those share all the short ones.
+    /// the first split is the longer, the blocks that get no first split share all the short ones.
     pub first_len: usize,
     pub split_len: usize,
     /// Where the splits' sums go: a tile for each of those tasks, in order.
     pub partials: u64,
-    /// The address of a `u32`, or 0. Once it is set, the kernel for split `f32` values stands down
-    /// and the one launched after it does the work.
-    pub veto: u64,
+    /// The address of the fallback flag, a `u32`, or 0. When the flag is set, the bf16x3 kernel
+    /// returns at once, and the fallback kernel that is launched after it does the work.
+    pub fallback_flag: u64,
 }
 
 /// One tile of C, over all of K or over one split.
 #[derive(Clone, Copy)]
 pub struct Task {
     pub batch: usize,
-    /// Its number among the splits, if it is one.
+    /// The task's number among the split-K tasks, if it is one.
     pub partial: Option<u32>,
     pub row: usize,
     pub column: usize,
@@ -198,10 +198,10 @@ impl Problem {
         )
     }
 
-    /// `None` if there is no veto to obey.
+    /// Whether the fallback flag is set, or `None` if the problem has no flag.
     #[inline(always)]
-    pub unsafe fn is_vetoed(&self) -> Option<bool> {
+    pub unsafe fn falls_back(&self) -> Option<bool> {
         // SAFETY: an earlier kernel wrote it.
-        (self.veto != 0).then(|| unsafe { *(self.veto as *const u32) != 0 })
+        (self.fallback_flag != 0).then(|| unsafe { *(self.fallback_flag as *const u32) != 0 })
     }
 }

@@ -3,13 +3,15 @@
 use std::sync::LazyLock;
 
 use cuda_std::__private::{Kernel, RawKernel};
-use cuprum_kernels::matmul::atom::{AmpereDouble, Atom, Double, Half, Tf32};
-use cuprum_kernels::matmul::boxes::{Boxes, Maps};
-use cuprum_kernels::matmul::doubles::{Doubles, matmul_doubles};
-use cuprum_kernels::matmul::ring::{self, Operands, Ring, Tile};
-use cuprum_kernels::matmul::warp::{self, Large, Medium, Small, Tall, Thin};
-use cuprum_kernels::matmul::warpgroup::{self, Thirds, Whole};
-use cuprum_kernels::matmul::{Formats, In, Nn, Nt, Problem, Tn, Tt, join, plain};
+use cuprum_kernels::matmul::atom::{AmpereF64, Atom, Half, HopperF64, Tf32};
+use cuprum_kernels::matmul::cp_async_pipeline::{
+    self, CpAsyncPipeline, Large, Medium, Small, Tall, Thin, WarpTiling,
+};
+use cuprum_kernels::matmul::tma_dmma::{Dmma, matmul_dmma};
+use cuprum_kernels::matmul::tma_loads::{Boxes, TensorMaps};
+use cuprum_kernels::matmul::tma_pipeline::{CtaTile, Mainloop, TmaPipeline, TmaTiling};
+use cuprum_kernels::matmul::tma_wgmma::{self, Bf16x3, Native};
+use cuprum_kernels::matmul::{Formats, In, Nn, Nt, Problem, Tn, Tt, simt, split_k};
 
 use super::Precision;
 use crate::backend::cuda::Arch;
@@ -17,16 +19,16 @@ use crate::{DType, Element, bf16, f16};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Family {
-    Plain,
-    Warp,
-    Ring,
+    Simt,
+    CpAsync,
+    Tma,
 }
 
 /// What a kernel does to its inputs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Inputs {
     Exact,
-    Thirds,
+    Bf16x3,
     Tf32,
 }
 
@@ -52,7 +54,7 @@ pub struct Variant {
     pub sum: DType,
     pub inputs: Inputs,
     pub needs: Needs,
-    /// Its tile: rows, columns, and the K of one stage.
+    /// The kernel's tile: rows, columns, and the K of one stage.
     pub tile: [usize; 3],
     /// The blocks that share a multiprocessor.
     pub resident: usize,
@@ -80,25 +82,25 @@ impl Variant {
     }
 }
 
-fn plain<F: Formats>(rate: f64) -> Variant
+fn simt<F: Formats>(rate: f64) -> Variant
 where
-    plain::matmul_plain: Kernel<(Problem,), (F,)>,
+    simt::matmul_simt: Kernel<(Problem,), (F,)>,
 {
     Variant {
-        family: Family::Plain,
+        family: Family::Simt,
         arch: Arch::Sm70,
         value: F::Value::DTYPE,
         sum: F::Sum::DTYPE,
         inputs: Inputs::Exact,
         needs: Needs::Nothing,
-        tile: [plain::SIDE, plain::SIDE, plain::DEPTH],
+        tile: [simt::SIDE, simt::SIDE, simt::DEPTH],
         resident: 8 / size_of::<F::Sum>(),
         rate,
-        builds: [[(plain::matmul_plain::kernel(), 0); 2]; 2],
+        builds: [[(simt::matmul_simt::kernel(), 0); 2]; 2],
     }
 }
 
-fn warp<K, A: Atom, S: warp::Shape>(_: fn() -> K, inputs: Inputs, rate: f64) -> Variant
+fn cp_async<K, A: Atom, S: WarpTiling>(_: fn() -> K, inputs: Inputs, rate: f64) -> Variant
 where
     K: Kernel<(Problem,), (A, S, Nn)>
         + Kernel<(Problem,), (A, S, Nt)>
@@ -109,13 +111,13 @@ where
         ($layout:ty) => {
             (
                 <K as Kernel<_, (A, S, $layout)>>::kernel(),
-                warp::Pipeline::<A, S, $layout>::SHARED_BYTES,
+                CpAsyncPipeline::<A, S, $layout>::SHARED_BYTES,
             )
         };
     }
     let builds = [[build!(Tn), build!(Tt)], [build!(Nn), build!(Nt)]];
     Variant {
-        family: Family::Warp,
+        family: Family::CpAsync,
         arch: if builds[0][0].0.entry.bounds.arch == Arch::Sm80 as u32 {
             Arch::Sm80
         } else {
@@ -125,102 +127,106 @@ where
         sum: A::Sum::DTYPE,
         inputs,
         needs: if S::UNALIGNED { Needs::Contiguous } else { Needs::Aligned },
-        tile: [S::ROWS, S::COLUMNS, warp::Pipeline::<A, S, Nn>::DEPTH],
+        tile: [S::ROWS, S::COLUMNS, CpAsyncPipeline::<A, S, Nn>::DEPTH],
         resident: S::RESIDENT as usize,
         rate,
         builds,
     }
 }
 
-type Boxed = (Maps, Problem, Boxes);
+type TmaParams = (TensorMaps, Problem, Boxes);
 
-fn k_major_ring<K: Kernel<Boxed, (O, S, Nt)>, O: Operands, S: ring::Shape>(
+fn k_major_tma<K: Kernel<TmaParams, (M, S, Nt)>, M: Mainloop, S: TmaTiling>(
     _: fn() -> K,
     inputs: Inputs,
     rate: f64,
 ) -> Variant {
     Variant {
-        family: Family::Ring,
+        family: Family::Tma,
         arch: Arch::Sm90a,
-        value: O::Value::DTYPE,
-        sum: O::Sum::DTYPE,
+        value: M::Value::DTYPE,
+        sum: M::Sum::DTYPE,
         inputs,
         needs: Needs::AlignedKMajor,
-        tile: [S::ROWS, S::COLUMNS, Ring::<O, S, Nt>::DEPTH],
+        tile: [S::ROWS, S::COLUMNS, TmaPipeline::<M, S, Nt>::DEPTH],
         resident: 1,
         rate,
-        builds: [[(K::kernel(), Ring::<O, S, Nt>::SHARED_BYTES); 2]; 2],
+        builds: [[(K::kernel(), TmaPipeline::<M, S, Nt>::SHARED_BYTES); 2]; 2],
     }
 }
 
-fn ring<K, O: Operands, S: ring::Shape>(kernel: fn() -> K, inputs: Inputs, rate: f64) -> Variant
+fn tma<K, M: Mainloop, S: TmaTiling>(kernel: fn() -> K, inputs: Inputs, rate: f64) -> Variant
 where
-    K: Kernel<Boxed, (O, S, Nn)>
-        + Kernel<Boxed, (O, S, Nt)>
-        + Kernel<Boxed, (O, S, Tn)>
-        + Kernel<Boxed, (O, S, Tt)>,
+    K: Kernel<TmaParams, (M, S, Nn)>
+        + Kernel<TmaParams, (M, S, Nt)>
+        + Kernel<TmaParams, (M, S, Tn)>
+        + Kernel<TmaParams, (M, S, Tt)>,
 {
-    let mut variant = k_major_ring::<K, O, S>(kernel, inputs, rate);
-    variant.builds[0][0].0 = <K as Kernel<_, (O, S, Tn)>>::kernel();
-    variant.builds[0][1].0 = <K as Kernel<_, (O, S, Tt)>>::kernel();
-    variant.builds[1][0].0 = <K as Kernel<_, (O, S, Nn)>>::kernel();
-    // Splitting makes aligned planes of its own.
+    let mut variant = k_major_tma::<K, M, S>(kernel, inputs, rate);
+    variant.builds[0][0].0 = <K as Kernel<_, (M, S, Tn)>>::kernel();
+    variant.builds[0][1].0 = <K as Kernel<_, (M, S, Tt)>>::kernel();
+    variant.builds[1][0].0 = <K as Kernel<_, (M, S, Nn)>>::kernel();
+    // bf16x3 makes aligned planes of its own.
     Variant {
-        needs: if inputs == Inputs::Thirds { Needs::Contiguous } else { Needs::Aligned },
+        needs: if inputs == Inputs::Bf16x3 { Needs::Contiguous } else { Needs::Aligned },
         ..variant
     }
 }
 
 static VARIANTS: LazyLock<Vec<Variant>> = LazyLock::new(|| {
     use Inputs::Exact;
-    use warp::{matmul_ampere, matmul_ampere_half, matmul_double};
-    use warpgroup::{matmul_half, matmul_tf32, matmul_thirds};
-    macro_rules! doubles {
+    use cp_async_pipeline::{matmul_ampere, matmul_ampere_half, matmul_hopper_f64};
+    use tma_wgmma::{matmul_bf16x3, matmul_half, matmul_tf32};
+    macro_rules! f64_sums {
         ($($atom:ty),*) => { [$(
-            warp::<_, $atom, Large>(matmul_double, Exact, 122.0),
-            warp::<_, $atom, Medium>(matmul_double, Exact, 120.0),
-            warp::<_, $atom, Small>(matmul_double, Exact, 105.0),
-            warp::<_, $atom, Thin>(matmul_double, Exact, 70.0),
+            cp_async::<_, $atom, Large>(matmul_hopper_f64, Exact, 122.0),
+            cp_async::<_, $atom, Medium>(matmul_hopper_f64, Exact, 120.0),
+            cp_async::<_, $atom, Small>(matmul_hopper_f64, Exact, 105.0),
+            cp_async::<_, $atom, Thin>(matmul_hopper_f64, Exact, 70.0),
         )*] };
     }
     macro_rules! halves {
         ($($type:ty),*) => { [$(
-            ring::<_, Whole<$type>, Tile<128, 256, 2>>(matmul_half, Exact, 1900.0),
-            ring::<_, Whole<$type>, Tile<128, 256, 1>>(matmul_half, Exact, 1800.0),
-            ring::<_, Whole<$type>, Tile<128, 128, 1>>(matmul_half, Exact, 1550.0),
-            ring::<_, Whole<$type>, Tile<64, 128, 1>>(matmul_half, Exact, 1100.0),
-            ring::<_, Whole<$type>, Tile<64, 64, 1>>(matmul_half, Exact, 750.0),
-            warp::<_, Half<$type>, Medium>(matmul_ampere_half, Exact, 800.0),
-            warp::<_, Half<$type>, Small>(matmul_ampere_half, Exact, 400.0),
-            warp::<_, Half<$type>, Thin>(matmul_ampere_half, Exact, 300.0),
-            warp::<_, Half<$type>, Tall>(matmul_ampere_half, Exact, 400.0),
+            tma::<_, Native<$type>, CtaTile<128, 256, 2>>(matmul_half, Exact, 1900.0),
+            tma::<_, Native<$type>, CtaTile<128, 256, 1>>(matmul_half, Exact, 1800.0),
+            tma::<_, Native<$type>, CtaTile<128, 128, 1>>(matmul_half, Exact, 1550.0),
+            tma::<_, Native<$type>, CtaTile<64, 128, 1>>(matmul_half, Exact, 1100.0),
+            tma::<_, Native<$type>, CtaTile<64, 64, 1>>(matmul_half, Exact, 750.0),
+            cp_async::<_, Half<$type>, Medium>(matmul_ampere_half, Exact, 800.0),
+            cp_async::<_, Half<$type>, Small>(matmul_ampere_half, Exact, 400.0),
+            cp_async::<_, Half<$type>, Thin>(matmul_ampere_half, Exact, 300.0),
+            cp_async::<_, Half<$type>, Tall>(matmul_ampere_half, Exact, 400.0),
         )*] };
     }
     let others = [
-        ring::<_, Doubles, Tile<128, 128, 1>>(matmul_doubles, Exact, 127.0),
-        ring::<_, Thirds, Tile<128, 128, 2>>(matmul_thirds, Inputs::Thirds, 310.0),
-        ring::<_, Thirds, Tile<128, 128, 1>>(matmul_thirds, Inputs::Thirds, 300.0),
-        k_major_ring::<_, Whole<f32>, Tile<128, 256, 2>>(matmul_tf32, Inputs::Tf32, 950.0),
-        k_major_ring::<_, Whole<f32>, Tile<128, 256, 1>>(matmul_tf32, Inputs::Tf32, 900.0),
-        k_major_ring::<_, Whole<f32>, Tile<128, 128, 1>>(matmul_tf32, Inputs::Tf32, 770.0),
-        k_major_ring::<_, Whole<f32>, Tile<64, 128, 1>>(matmul_tf32, Inputs::Tf32, 550.0),
-        warp::<_, Tf32, Medium>(matmul_ampere, Inputs::Tf32, 250.0),
-        warp::<_, Tf32, Thin>(matmul_ampere, Inputs::Tf32, 150.0),
-        warp::<_, AmpereDouble, Medium>(matmul_ampere, Exact, 62.0),
-        warp::<_, AmpereDouble, Thin>(matmul_ampere, Exact, 50.0),
-        plain::<In<f64, f64>>(40.0),
-        plain::<In<f32, f32>>(75.0),
-        plain::<In<f16, f32>>(75.0),
-        plain::<In<bf16, f32>>(75.0),
-        plain::<In<u8, u32>>(45.0),
-        plain::<In<u32, u32>>(45.0),
-        plain::<In<u64, u64>>(12.0),
+        tma::<_, Dmma, CtaTile<128, 128, 1>>(matmul_dmma, Exact, 127.0),
+        tma::<_, Bf16x3, CtaTile<128, 128, 2>>(matmul_bf16x3, Inputs::Bf16x3, 310.0),
+        tma::<_, Bf16x3, CtaTile<128, 128, 1>>(matmul_bf16x3, Inputs::Bf16x3, 300.0),
+        k_major_tma::<_, Native<f32>, CtaTile<128, 256, 2>>(matmul_tf32, Inputs::Tf32, 950.0),
+        k_major_tma::<_, Native<f32>, CtaTile<128, 256, 1>>(matmul_tf32, Inputs::Tf32, 900.0),
+        k_major_tma::<_, Native<f32>, CtaTile<128, 128, 1>>(matmul_tf32, Inputs::Tf32, 770.0),
+        k_major_tma::<_, Native<f32>, CtaTile<64, 128, 1>>(matmul_tf32, Inputs::Tf32, 550.0),
+        cp_async::<_, Tf32, Medium>(matmul_ampere, Inputs::Tf32, 250.0),
+        cp_async::<_, Tf32, Thin>(matmul_ampere, Inputs::Tf32, 150.0),
+        cp_async::<_, AmpereF64, Medium>(matmul_ampere, Exact, 62.0),
+        cp_async::<_, AmpereF64, Thin>(matmul_ampere, Exact, 50.0),
+        simt::<In<f64, f64>>(40.0),
+        simt::<In<f32, f32>>(75.0),
+        simt::<In<f16, f32>>(75.0),
+        simt::<In<bf16, f32>>(75.0),
+        simt::<In<u8, u32>>(45.0),
+        simt::<In<u32, u32>>(45.0),
+        simt::<In<u64, u64>>(12.0),
     ];
-    doubles!(Double<f64>, Double<f32>).into_iter().chain(halves!(f16, bf16)).chain(others).collect()
+    f64_sums!(HopperF64<f64>, HopperF64<f32>)
+        .into_iter()
+        .chain(halves!(f16, bf16))
+        .chain(others)
+        .collect()
 });
 
 /// The type whose kernels serve `dtype`: signed and unsigned products wrap to the same bits.
-pub fn carrier(dtype: DType) -> DType {
+pub fn kernel_dtype(dtype: DType) -> DType {
     match dtype {
         DType::I32 => DType::U32,
         DType::I64 => DType::U64,
@@ -236,15 +242,15 @@ pub fn usable(
 ) -> impl Iterator<Item = &'static Variant> {
     let allowed = move |inputs| match inputs {
         Inputs::Exact => true,
-        Inputs::Thirds => precision == Precision::Full,
+        Inputs::Bf16x3 => precision == Precision::Full,
         Inputs::Tf32 => precision == Precision::Tf32,
     };
     VARIANTS.iter().filter(move |variant| {
-        variant.value == carrier(dtype) && variant.arch <= arch && allowed(variant.inputs)
+        variant.value == kernel_dtype(dtype) && variant.arch <= arch && allowed(variant.inputs)
     })
 }
 
-/// The kernel that takes over when the check on split `f32` values fails.
+/// The kernel that takes over from the bf16x3 kernel when the fallback flag is set.
 pub fn fallback() -> &'static Variant {
     let takes_anything_contiguous = |variant: &&Variant| variant.needs == Needs::Contiguous;
     usable(DType::F32, Precision::Plain, Arch::Sm90a)
@@ -252,13 +258,13 @@ pub fn fallback() -> &'static Variant {
         .expect("the catalog has one")
 }
 
-/// The kernel that adds up a variant's splits.
-pub fn join(variant: &Variant) -> &'static RawKernel {
+/// The kernel that adds up a variant's split-K partial sums.
+pub fn split_k_reduction(variant: &Variant) -> &'static RawKernel {
     fn of<F>() -> &'static RawKernel
     where
-        join::matmul_join: Kernel<(Problem,), (F,)>,
+        split_k::matmul_reduce_splits: Kernel<(Problem,), (F,)>,
     {
-        join::matmul_join::kernel()
+        split_k::matmul_reduce_splits::kernel()
     }
     match (variant.value, variant.sum) {
         (DType::F64, _) => of::<In<f64, f64>>(),
@@ -290,7 +296,7 @@ mod tests {
                 variant.name()
             );
         }
-        // The plain kernel's is static: two tiles of the widest sums, a little padded.
-        const { assert!(2 * plain::DEPTH * (plain::SIDE + 4) * 8 <= 48 << 10) };
+        // The SIMT kernel's is static: two panels of the widest sums, a little padded.
+        const { assert!(2 * simt::DEPTH * (simt::SIDE + 4) * 8 <= 48 << 10) };
     }
 }

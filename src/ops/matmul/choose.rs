@@ -1,4 +1,4 @@
-//! Picks the kernel, and the split of K, that a rough model of the card says is quickest. The model
+//! Picks the kernel, and the split-K, that a rough model of the card says is quickest. The model
 //! counts cycles; its constants are Hopper's, and elsewhere only rank the choices.
 
 use std::collections::VecDeque;
@@ -17,19 +17,20 @@ const CACHE: f64 = 48.0;
 /// The cycles that one more kernel adds.
 const LAUNCH: f64 = 8000.0;
 
-/// Below this K, summing in order is already nearly exact, and splitting `f32` would not be.
-const SHORTEST_SPLIT_SUM: usize = 256;
+/// Below this K, summing in order is already nearly exact, and bf16x3 would not be.
+const SHORTEST_BF16X3_K: usize = 256;
 
 /// The tuned kernels count in 32 bits.
 const LONGEST_SIDE: usize = 1 << 30;
 
+/// What the model knows about a GPU.
 #[derive(Clone, Copy, PartialEq)]
-pub struct Card {
+pub struct Hardware {
     pub arch: Arch,
     pub multiprocessors: usize,
 }
 
-impl Card {
+impl Hardware {
     /// The CPU device runs the GPU's kernels as a very small Hopper would.
     pub fn of(device: Device) -> Self {
         let gpu = device.card().map(|card| &card.gpu.properties);
@@ -73,7 +74,7 @@ pub struct Size {
 
 /// How K is divided.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Split {
+pub enum SplitK {
     /// Into about this many equal parts.
     Even(usize),
     /// Into a short part, and one this many times as long. It suits tiles that fill most of a wave:
@@ -93,7 +94,7 @@ pub struct Cut {
 pub struct Choice {
     pub variant: &'static Variant,
     /// For every tile after the first `whole_tiles`.
-    pub split: Split,
+    pub split: SplitK,
     pub whole_tiles: usize,
     /// Whether to compute the transpose, Bᵀ·Aᵀ.
     pub swapped: bool,
@@ -106,16 +107,16 @@ impl Variant {
     }
 
     /// The multiprocessors that whole clusters can use.
-    pub fn processors(&self, card: Card) -> usize {
-        card.multiprocessors / self.cluster() * self.cluster()
+    pub fn processors(&self, hardware: Hardware) -> usize {
+        hardware.multiprocessors / self.cluster() * self.cluster()
     }
 
     /// The parts of `k`, in whole stages.
-    pub fn cut(&self, k: usize, split: Split) -> Cut {
+    pub fn cut(&self, k: usize, split: SplitK) -> Cut {
         let stages = |len: usize| len.next_multiple_of(self.tile[2]).max(1);
         let (first, others) = match split {
-            Split::Even(parts) => (stages(k.div_ceil(parts)), stages(k.div_ceil(parts))),
-            Split::Uneven(times) => {
+            SplitK::Even(parts) => (stages(k.div_ceil(parts)), stages(k.div_ceil(parts))),
+            SplitK::Uneven(times) => {
                 // Storing each short part's sums takes about as long as four stages.
                 let short = k.saturating_sub(4 * (times - 1) * self.tile[2]) / (times + 1);
                 let first = stages(k - short);
@@ -129,17 +130,18 @@ impl Variant {
 fn cycles(
     Choice { variant, split, whole_tiles, swapped }: Choice,
     Size { batches, a, b, k }: Size,
-    card: Card,
+    hardware: Hardware,
 ) -> f64 {
     let ([rows, columns, _], bytes) =
         (variant.tile.map(|side| side as f64), variant.value.size() as f64);
-    let (processors, outputs) = (card.multiprocessors as f64, (batches * a.lines * b.lines) as f64);
+    let (processors, outputs) =
+        (hardware.multiprocessors as f64, (batches * a.lines * b.lines) as f64);
     let ((down, across), cut) = (variant.tiles(a.lines, b.lines), variant.cut(k, split));
     let split_tasks = (batches * down * across - whole_tiles) * cut.parts;
-    let whole_turns = whole_tiles.div_ceil(variant.processors(card));
+    let whole_turns = whole_tiles.div_ceil(variant.processors(hardware));
     let split_turns = match split {
-        Split::Even(_) => split_tasks.div_ceil(variant.processors(card)),
-        Split::Uneven(_) => 1,
+        SplitK::Even(_) => split_tasks.div_ceil(variant.processors(hardware)),
+        SplitK::Uneven(_) => 1,
     };
     let turns = whole_turns + split_turns;
 
@@ -154,9 +156,9 @@ fn cycles(
             1.0
         };
     let ends = match variant.family {
-        Family::Ring => 500.0 + rows * columns * bytes / 64.0,
-        Family::Warp => 2000.0 + rows * columns * bytes / 40.0,
-        Family::Plain => 2000.0 + rows * columns * bytes / 4.0,
+        Family::Tma => 500.0 + rows * columns * bytes / 64.0,
+        Family::CpAsync => 2000.0 + rows * columns * bytes / 40.0,
+        Family::Simt => 2000.0 + rows * columns * bytes / 4.0,
     };
     let tasks = (whole_turns * k + split_turns * cut.first) as f64 * arithmetic.max(fetching)
         + turns.div_ceil(variant.resident) as f64 * ends;
@@ -170,16 +172,16 @@ fn cycles(
         } else {
             LAUNCH + streaming(2.0 * elements(side) * bytes)
         };
-        let splitting = if variant.inputs == Inputs::Thirds {
+        let decomposing = if variant.inputs == Inputs::Bf16x3 {
             1.5 * LAUNCH + streaming(10.0 * elements(side))
         } else {
             0.0
         };
-        packing + splitting
+        packing + decomposing
     };
     let partials =
         2.0 * split_tasks as f64 * rows.min(a.lines as f64) * columns * variant.sum.size() as f64;
-    let joining = if cut.parts > 1 { LAUNCH + streaming(partials) / 2.0 } else { 0.0 };
+    let reducing = if cut.parts > 1 { LAUNCH + streaming(partials) / 2.0 } else { 0.0 };
     let scattering = if swapped { outputs / processors } else { 0.0 };
     let clustering = if variant.cluster() > 1 { LAUNCH / 4.0 } else { 0.0 };
     // Arithmetic and memory overlap, but never perfectly.
@@ -187,32 +189,32 @@ fn cycles(
         + 0.2 * tasks.min(memory)
         + preparing(a)
         + preparing(b)
-        + joining
+        + reducing
         + scattering
         + clustering
 }
 
 /// Programs repeat a few shapes, and weighing every kernel takes as long as a launch.
-pub fn choose(size: Size, dtype: DType, precision: Precision, card: Card) -> Choice {
+pub fn choose(size: Size, dtype: DType, precision: Precision, hardware: Hardware) -> Choice {
     const REMEMBERED: usize = 16;
-    type Question = (Size, DType, Precision, Card);
+    type Question = (Size, DType, Precision, Hardware);
     static RECENT: Mutex<VecDeque<(Question, Choice)>> = Mutex::new(VecDeque::new());
 
-    let (question, mut recent) = ((size, dtype, precision, card), lock(&RECENT));
+    let (question, mut recent) = ((size, dtype, precision, hardware), lock(&RECENT));
     if let Some(&(_, choice)) = recent.iter().find(|(asked, _)| *asked == question) {
         return choice;
     }
-    let choice = quickest(size, dtype, precision, card);
+    let choice = quickest(size, dtype, precision, hardware);
     recent.push_front((question, choice));
     recent.truncate(REMEMBERED);
     choice
 }
 
-fn quickest(size: Size, dtype: DType, precision: Precision, card: Card) -> Choice {
+fn quickest(size: Size, dtype: DType, precision: Precision, hardware: Hardware) -> Choice {
     let huge = size.a.lines.max(size.b.lines).max(size.k) > LONGEST_SIDE;
     let suits = |variant: &&Variant| {
-        (!huge || variant.family == Family::Plain)
-            && (variant.inputs != Inputs::Thirds || size.k >= SHORTEST_SPLIT_SUM)
+        (!huge || variant.family == Family::Simt)
+            && (variant.inputs != Inputs::Bf16x3 || size.k >= SHORTEST_BF16X3_K)
     };
     let mut best: Option<(f64, Choice)> = None;
     // The thin tiles are thin in M, so few columns may do better as few rows.
@@ -220,9 +222,9 @@ fn quickest(size: Size, dtype: DType, precision: Precision, card: Card) -> Choic
         [false, true].into_iter().take(if size.b.lines < size.a.lines.min(64) { 2 } else { 1 })
     {
         let size = if swapped { Size { a: size.b, b: size.a, ..size } } else { size };
-        for variant in catalog::usable(dtype, precision, card.arch).filter(suits) {
+        for variant in catalog::usable(dtype, precision, hardware.arch).filter(suits) {
             let (down, across) = variant.tiles(size.a.lines, size.b.lines);
-            let (tiles, processors) = (size.batches * down * across, variant.processors(card));
+            let (tiles, processors) = (size.batches * down * across, variant.processors(hardware));
             // Blocks are not spread evenly over a card that has room for more of them.
             let wave = processors * variant.resident;
             let (whole_tiles, left) = (tiles / wave * wave, tiles % wave);
@@ -234,27 +236,27 @@ fn quickest(size: Size, dtype: DType, precision: Precision, card: Card) -> Choic
                 .into_iter()
                 .flatten()
                 .filter(|&parts| parts > 1)
-                .map(Split::Even);
-            let uneven = (variant.family == Family::Ring && 2 * left > processors)
-                .then(|| Split::Uneven(left.div_ceil(processors - left)));
-            let splits = splits.chain(uneven).filter(|_| variant.inputs != Inputs::Thirds);
-            for split in [Split::Even(1)].into_iter().chain(splits) {
+                .map(SplitK::Even);
+            let uneven = (variant.family == Family::Tma && 2 * left > processors)
+                .then(|| SplitK::Uneven(left.div_ceil(processors - left)));
+            let splits = splits.chain(uneven).filter(|_| variant.inputs != Inputs::Bf16x3);
+            for split in [SplitK::Even(1)].into_iter().chain(splits) {
                 let choice = Choice { variant, split, whole_tiles, swapped };
-                let cost = cycles(choice, size, card);
+                let cost = cycles(choice, size, hardware);
                 if best.is_none_or(|(least, _)| cost < least) {
                     best = Some((cost, choice));
                 }
             }
         }
     }
-    best.expect("the plain kernel takes every type").1
+    best.expect("the SIMT kernel takes every type").1
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    const HOPPER: Card = Card { arch: Arch::Sm90a, multiprocessors: 132 };
+    const HOPPER: Hardware = Hardware { arch: Arch::Sm90a, multiprocessors: 132 };
 
     fn size(m: usize, n: usize, k: usize) -> Size {
         let side =
@@ -265,13 +267,13 @@ mod tests {
     #[test]
     fn a_last_wave_of_few_tiles_is_split() {
         let choice = choose(size(128 * 19, 128 * 14, 20_000), DType::F64, Precision::Full, HOPPER);
-        assert!(choice.split != Split::Even(1) && choice.whole_tiles == 264, "{choice:?}");
+        assert!(choice.split != SplitK::Even(1) && choice.whole_tiles == 264, "{choice:?}");
     }
 
     #[test]
     fn a_last_wave_of_most_blocks_gives_the_others_short_parts() {
         let choice = choose(size(128 * 26, 128 * 14, 20_000), DType::F64, Precision::Full, HOPPER);
-        assert_eq!((choice.whole_tiles, choice.split), (264, Split::Uneven(4)));
+        assert_eq!((choice.whole_tiles, choice.split), (264, SplitK::Uneven(4)));
         let cut = choice.variant.cut(20_000, choice.split);
         assert_eq!(cut, Cut { first: 16_048, others: 3952, parts: 2 });
     }
@@ -279,13 +281,13 @@ mod tests {
     #[test]
     fn large_products_get_large_tiles() {
         let choice = choose(size(6000, 7000, 5000), DType::BF16, Precision::Full, HOPPER);
-        assert_eq!((choice.variant.family, choice.variant.tile), (Family::Ring, [128, 256, 64]));
+        assert_eq!((choice.variant.family, choice.variant.tile), (Family::Tma, [128, 256, 64]));
     }
 
     #[test]
     fn deep_products_are_split_and_thin_ones_lie_down() {
         let deep = choose(size(100, 100, 100_000), DType::F64, Precision::Full, HOPPER);
-        assert!(matches!(deep.split, Split::Even(17..)), "{deep:?}");
+        assert!(matches!(deep.split, SplitK::Even(17..)), "{deep:?}");
         let tall = choose(size(10_000, 8, 10_000), DType::F64, Precision::Full, HOPPER);
         assert!(tall.swapped && tall.variant.tile[0] == 16);
     }
@@ -295,7 +297,7 @@ mod tests {
         let inputs = |k, precision| {
             choose(size(5000, 5000, k), DType::F32, precision, HOPPER).variant.inputs
         };
-        assert_eq!(inputs(5000, Precision::Full), Inputs::Thirds);
+        assert_eq!(inputs(5000, Precision::Full), Inputs::Bf16x3);
         assert_eq!(inputs(64, Precision::Full), Inputs::Exact);
         assert_eq!(inputs(5000, Precision::Plain), Inputs::Exact);
         assert_eq!(inputs(5000, Precision::Tf32), Inputs::Tf32);
@@ -303,15 +305,19 @@ mod tests {
 
     #[test]
     fn a_card_gets_only_what_it_can_run() {
-        for (arch, family) in [(Arch::Sm70, Family::Plain), (Arch::Sm80, Family::Warp)] {
+        for (arch, family) in [(Arch::Sm70, Family::Simt), (Arch::Sm80, Family::CpAsync)] {
             for dtype in [DType::F64, DType::F16, DType::BF16] {
-                let variant =
-                    choose(size(3000, 3000, 3000), dtype, Precision::Full, Card { arch, ..HOPPER })
-                        .variant;
+                let variant = choose(
+                    size(3000, 3000, 3000),
+                    dtype,
+                    Precision::Full,
+                    Hardware { arch, ..HOPPER },
+                )
+                .variant;
                 assert_eq!((variant.arch, variant.family), (arch, family));
             }
         }
         let huge = choose(size(2, 2, 1 << 32), DType::BF16, Precision::Full, HOPPER);
-        assert_eq!(huge.variant.family, Family::Plain);
+        assert_eq!(huge.variant.family, Family::Simt);
     }
 }

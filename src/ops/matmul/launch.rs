@@ -1,16 +1,16 @@
-//! Launching a tiled kernel: packing or splitting its operands, cutting the problem into tasks, and
-//! joining the splits of K.
+//! Launching a tiled kernel: packing or decomposing its operands, cutting the problem into tasks,
+//! and the split-K reduction.
 
 use cuda_std::__private::{Kernel, RawKernel};
 use cuda_std::tensor::tma::TensorMap;
 use cuda_std::tensor::wgmma::SLAB_ROWS;
-use cuprum_kernels::matmul::boxes::{Boxes, Maps};
-use cuprum_kernels::matmul::warpgroup::STORE_ROWS;
-use cuprum_kernels::matmul::{Matrix, Problem, join, split};
+use cuprum_kernels::matmul::tma_loads::{Boxes, TensorMaps};
+use cuprum_kernels::matmul::tma_wgmma::STORE_ROWS;
+use cuprum_kernels::matmul::{Matrix, Problem, bf16x3, split_k};
 use smallvec::SmallVec;
 
 use super::catalog::{self, Family, Inputs, Needs, Variant};
-use super::choose::{Card, Choice, Cut, Split};
+use super::choose::{Choice, Cut, Hardware, SplitK};
 use super::product::{Options, Product};
 use super::stack::{Form, Stack};
 use crate::array::Untyped;
@@ -42,46 +42,53 @@ impl Ready {
         Ok(Self { stack, k_major })
     }
 
-    /// The three planes of each matrix, one after another. Sets `veto` if that would lose something.
-    fn thirds(&self, veto: &Untyped) -> Result<Self> {
-        let (from, device) = (self.stack.along_memory(self.k_major).distinct(), veto.device());
+    /// The three bf16x3 planes of each matrix, one after another. Sets the fallback flag if some
+    /// value is outside the range in which bf16x3 is accurate.
+    fn bf16x3_planes(&self, fallback_flag: &Untyped) -> Result<Self> {
+        let (from, device) =
+            (self.stack.along_memory(self.k_major).distinct(), fallback_flag.device());
         let [matrices, lines, line_len] = from.shape();
         // SAFETY: the kernel writes every element, and none beyond a line's end is read.
         let planes =
             unsafe { Stack::scratch(device, DType::BF16, [3 * matrices, lines, line_len]) }?;
-        let job = split::Splitting {
+        let job = bf16x3::Decomposition {
             from: from.matrix(),
             to: planes.matrix(),
             matrices,
             lines,
             line_len,
-            veto: veto.address(),
+            fallback_flag: fallback_flag.address(),
         };
-        let grid = Grid::covering(matrices * lines * line_len.div_ceil(split::RUN), split::THREADS);
-        let accesses =
-            [from.0.read(), veto.update(), planes.0.storage.whole(crate::runtime::Use::Update)];
+        let grid =
+            Grid::covering(matrices * lines * line_len.div_ceil(bf16x3::RUN), bf16x3::THREADS);
+        let accesses = [
+            from.0.read(),
+            fallback_flag.update(),
+            planes.0.storage.whole(crate::runtime::Use::Update),
+        ];
         // SAFETY: the job describes those three.
-        unsafe { launch_with(device, split::matmul_split::kernel(), grid, &job, &accesses) }?;
+        unsafe { launch_with(device, bf16x3::matmul_decompose::kernel(), grid, &job, &accesses) }?;
         Ok(Self { stack: planes.along_memory(self.k_major), k_major: self.k_major })
     }
 }
 
 /// # Safety
 ///
-/// As for [`work::submit`]; `params` must be the kernel's. With `waits_by_itself`, it must touch
-/// no global memory before it has waited for the stream's earlier kernels.
+/// As for [`work::submit`]; `params` must be the kernel's. With `dependent_launch`, for
+/// programmatic dependent launch, the kernel must touch no global memory before it has waited for
+/// the stream's earlier kernels.
 unsafe fn submit(
     device: Device,
     kernel: &'static RawKernel,
     grid: Grid,
     params: Params,
-    waits_by_itself: bool,
+    dependent_launch: bool,
     accesses: &[Access<'_>],
 ) -> Result<()> {
     let dimensions = grid.dimensions(kernel.entry.name)?.expect("a product has at least one task");
     let mut work = kernels::launch(device, &kernel.entry, dimensions, params)?;
     if let Work::Gpu(Command::Launch { early, .. }) = &mut work {
-        *early = waits_by_itself;
+        *early = dependent_launch;
     }
     // SAFETY: the caller's promise.
     unsafe { work::submit(device, accesses, work) }
@@ -91,19 +98,23 @@ impl Product {
     pub fn launch(&self, choice: Choice, options: &Options) -> Result<()> {
         let variant = choice.variant;
         if self.a.shape()[2] == 0 {
-            return self.join(variant, self.tiled(choice, options)?, None);
+            return self.reduce_splits(variant, self.tiled(choice, options)?, None);
         }
         let operands = [Ready::new(&self.a, variant.needs)?, Ready::new(&self.b, variant.needs)?];
-        if variant.inputs != Inputs::Thirds {
+        if variant.inputs != Inputs::Bf16x3 {
             return self.launch_tiles(choice, &operands, None, options);
         }
-        // The host never learns the verdict: both kernels are launched, and one returns at once.
-        let veto = Untyped::empty(self.c.0.device(), DType::U32, &[])?;
-        veto.assign(Input::Scalar(DType::U32, 0))?;
-        let planes = [operands[0].thirds(&veto)?, operands[1].thirds(&veto)?];
-        let unsplit = |variant| Choice { variant, split: Split::Even(1), ..choice };
-        self.launch_tiles(unsplit(variant), &planes, Some(&veto), options)?;
-        self.launch_tiles(unsplit(catalog::fallback()), &operands, Some(&veto), options)
+        // The host never reads the fallback flag: both kernels are launched, and one returns at
+        // once.
+        let fallback_flag = Untyped::empty(self.c.0.device(), DType::U32, &[])?;
+        fallback_flag.assign(Input::Scalar(DType::U32, 0))?;
+        let planes = [
+            operands[0].bf16x3_planes(&fallback_flag)?,
+            operands[1].bf16x3_planes(&fallback_flag)?,
+        ];
+        let unsplit = |variant| Choice { variant, split: SplitK::Even(1), ..choice };
+        self.launch_tiles(unsplit(variant), &planes, Some(&fallback_flag), options)?;
+        self.launch_tiles(unsplit(catalog::fallback()), &operands, Some(&fallback_flag), options)
     }
 
     fn tiled(
@@ -144,8 +155,8 @@ impl Product {
         })
     }
 
-    /// The parameters of a kernel that the accelerator feeds.
-    fn ring_params(
+    /// The parameters of a kernel that TMA feeds.
+    fn tma_params(
         &self,
         variant: &Variant,
         [a, b]: &[Ready; 2],
@@ -176,8 +187,8 @@ impl Product {
             && c.has_aligned_ends();
         let c = if has_c { map(c, STORE_ROWS, false)? } else { TensorMap::default() };
 
-        let mut params = Params::with_capacity(size_of::<(Maps, Problem, Boxes)>() + 32);
-        params.push(&Maps { a, b, c });
+        let mut params = Params::with_capacity(size_of::<(TensorMaps, Problem, Boxes)>() + 32);
+        params.push(&TensorMaps { a, b, c });
         params.push(problem);
         params.push(&Boxes { missing: [missing_a, missing_b], has_c });
         Ok(params)
@@ -187,7 +198,7 @@ impl Product {
         &self,
         choice: Choice,
         operands: &[Ready; 2],
-        veto: Option<&Untyped>,
+        fallback_flag: Option<&Untyped>,
         options: &Options,
     ) -> Result<()> {
         let (device, variant, [a, b]) = (self.c.0.device(), choice.variant, operands);
@@ -203,43 +214,62 @@ impl Product {
         let partials = (problem.split_tiles() > 0)
             .then(|| Untyped::empty(device, variant.sum, &partial_shape))
             .transpose()?;
-        (problem.veto, problem.partials) =
-            (veto.map_or(0, Untyped::address), partials.as_ref().map_or(0, Untyped::address));
+        (problem.fallback_flag, problem.partials) = (
+            fallback_flag.map_or(0, Untyped::address),
+            partials.as_ref().map_or(0, Untyped::address),
+        );
         let mut params = Params::default();
         match variant.family {
-            Family::Ring => params = self.ring_params(variant, operands, &problem)?,
-            Family::Warp | Family::Plain => params.push(&problem),
+            Family::Tma => params = self.tma_params(variant, operands, &problem)?,
+            Family::CpAsync | Family::Simt => params.push(&problem),
         }
 
-        // Blocks stay resident where that lets them load ahead, or return at once on a veto.
-        let persistent = variant.family == Family::Ring || veto.is_some();
-        let resident = variant.processors(Card::of(device)) * variant.resident;
+        // Blocks are persistent where that lets them load ahead, or where the fallback flag may
+        // make them return at once.
+        let persistent = variant.family == Family::Tma || fallback_flag.is_some();
+        let resident = variant.processors(Hardware::of(device)) * variant.resident;
         let blocks = (problem.tasks() as usize).min(if persistent { resident } else { usize::MAX });
         let (kernel, shared_bytes) = variant.build(a.k_major, b.k_major);
         let grid = Grid::new(blocks, variant.threads()).shared_memory(shared_bytes);
-        let reads = [&a.stack.0, &b.stack.0].into_iter().chain(veto).map(Untyped::read);
-        let finishes = partials.is_none() && veto.is_none();
+        let reads = [&a.stack.0, &b.stack.0].into_iter().chain(fallback_flag).map(Untyped::read);
+        let finishes = partials.is_none() && fallback_flag.is_none();
         let c =
             if finishes || options.private { self.c_access(options) } else { self.c.0.update() };
         let accesses: SmallVec<[_; 4]> =
             reads.chain([c]).chain(partials.iter().map(Untyped::overwrite)).collect();
         // SAFETY: the operands meet the variant's needs, and the problem is cut into its tiles. What
-        // this kernel leaves of C, the join or the other of a vetoed pair writes before it returns to
-        // the user; the join reads only the partial sums that were written.
-        unsafe { submit(device, kernel, grid, params, variant.family == Family::Ring, &accesses) }?;
-        partials.as_ref().map_or(Ok(()), |partials| self.join(variant, problem, Some(partials)))
+        // this kernel leaves of C, the split-K reduction or the other kernel of a bf16x3 pair
+        // writes before the call returns to the user; the reduction reads only the partial sums
+        // that were written.
+        unsafe { submit(device, kernel, grid, params, variant.family == Family::Tma, &accesses) }?;
+        partials
+            .as_ref()
+            .map_or(Ok(()), |partials| self.reduce_splits(variant, problem, Some(partials)))
     }
 
-    fn join(&self, variant: &Variant, problem: Problem, partials: Option<&Untyped>) -> Result<()> {
+    fn reduce_splits(
+        &self,
+        variant: &Variant,
+        problem: Problem,
+        partials: Option<&Untyped>,
+    ) -> Result<()> {
         let accesses: SmallVec<[_; 2]> =
             partials.map(Untyped::read).into_iter().chain([self.c.0.update()]).collect();
-        let (tiles, card) = (problem.split_tiles() as usize, Card::of(self.c.0.device()));
+        let (tiles, hardware) = (problem.split_tiles() as usize, Hardware::of(self.c.0.device()));
         // Threads beyond those that fill the card would only add the cost of finding their tile.
         let parts = (variant.tile[0].min(problem.m) * variant.tile[1])
-            .min(2048 * card.multiprocessors / tiles + 1)
-            .div_ceil(join::THREADS);
-        let grid = Grid::new([tiles, parts], join::THREADS);
+            .min(2048 * hardware.multiprocessors / tiles + 1)
+            .div_ceil(split_k::THREADS);
+        let grid = Grid::new([tiles, parts], split_k::THREADS);
         // SAFETY: the blocks of each split tile read its splits' sums.
-        unsafe { launch_with(self.c.0.device(), catalog::join(variant), grid, &problem, &accesses) }
+        unsafe {
+            launch_with(
+                self.c.0.device(),
+                catalog::split_k_reduction(variant),
+                grid,
+                &problem,
+                &accesses,
+            )
+        }
     }
 }

@@ -17,12 +17,12 @@ use crate::{Array, Number, Result};
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Precision {
-    /// As accurate as `f32` arithmetic, by the fastest way. Large products on Hopper split each
-    /// value into three `bf16` pieces for the tensor cores, unless a check on the device finds a
-    /// value that this would harm.
+    /// As accurate as `f32` arithmetic, by the fastest way. Large products on Hopper decompose each
+    /// value into three `bf16` pieces (bf16x3) for the tensor cores, unless a check on the device
+    /// finds a value that this would harm.
     #[default]
     Full,
-    /// Whole values only, never split.
+    /// Whole values only, never bf16x3.
     Plain,
     /// Lets the inputs be rounded to ten bits of mantissa, for speed.
     Tf32,
@@ -110,9 +110,10 @@ impl<S: Number> Gemm<S> {
         device: &crate::Device,
         splits: usize,
     ) -> Vec<(&'static str, Self)> {
-        let variants = catalog::usable(T::DTYPE, self.precision, choose::Card::of(*device).arch);
+        let variants =
+            catalog::usable(T::DTYPE, self.precision, choose::Hardware::of(*device).arch);
         let split =
-            if splits == 2 { choose::Split::Uneven(2) } else { choose::Split::Even(splits) };
+            if splits == 2 { choose::SplitK::Uneven(2) } else { choose::SplitK::Even(splits) };
         let force = |variant| Self {
             forced: Some(choose::Choice { variant, split, whole_tiles: 2, swapped: false }),
             ..self

@@ -1,9 +1,9 @@
 //! A product of stacks, and the way that each device takes.
 
 use cuprum_kernels::arithmetic;
-use cuprum_kernels::matmul::{Problem, Scalar, plain};
+use cuprum_kernels::matmul::{Problem, Scalar, simt};
 
-use super::choose::{self, Card, Choice, Size};
+use super::choose::{self, Choice, Hardware, Size};
 use super::stack::Stack;
 use super::{Precision, catalog};
 use crate::array::Untyped;
@@ -41,9 +41,9 @@ pub struct Product {
 impl Product {
     /// From arrays of shape (batch, m, n), (batch, m, k) and (batch, k, n).
     pub fn new(c: Untyped, a: Untyped, b: &Untyped) -> Result<Self> {
-        let carried =
-            |array: Untyped| Stack(Untyped { dtype: catalog::carrier(array.dtype), ..array });
-        let product = Self { c: carried(c), a: carried(a), b: carried(b.clone()).transposed() };
+        let retyped =
+            |array: Untyped| Stack(Untyped { dtype: catalog::kernel_dtype(array.dtype), ..array });
+        let product = Self { c: retyped(c), a: retyped(a), b: retyped(b.clone()).transposed() };
         // The kernels write rows of C best.
         let product = if product.c.form().is_k_major() { product } else { product.swapped() };
         if product.c.shape()[0] > 1
@@ -84,7 +84,7 @@ impl Product {
             self.reduce()
         } else {
             let size = Size { batches, a: self.a.form().side(), b: self.b.form().side(), k };
-            let choice = choose::choose(size, dtype, options.precision, Card::of(device));
+            let choice = choose::choose(size, dtype, options.precision, Hardware::of(device));
             if choice.swapped { self.swapped() } else { self }.launch(choice, options)
         }
     }
@@ -94,7 +94,7 @@ impl Product {
     fn suits_thin_tiles(&self) -> bool {
         let matrix =
             if self.a.shape()[1] > 1 { self.a.form().side() } else { self.b.form().side() };
-        Card::of(self.c.0.device()).arch >= Arch::Sm80
+        Hardware::of(self.c.0.device()).arch >= Arch::Sm80
             && matrix.lines >= MANY_OUTPUTS
             && matrix.contiguous
             && !matrix.k_major
@@ -121,7 +121,7 @@ impl Product {
             first_len: 0,
             split_len: 0,
             partials: 0,
-            veto: 0,
+            fallback_flag: 0,
         }
     }
 
@@ -135,7 +135,7 @@ impl Product {
         let (a, b) = (a.view(a.layout.with_new_axis(2)?), b.view(b.layout.with_new_axis(1)?));
         let inputs =
             if a.layout.len() > b.layout.len() { [&a, &b] } else { [&b, &a] }.map(Input::Array);
-        builtin::fold_into(plain::dot::INSTANCES, &self.c.0, &inputs, &3.into())
+        builtin::fold_into(simt::dot::INSTANCES, &self.c.0, &inputs, &3.into())
     }
 
     fn call_library(&self, options: &Options) -> Result<()> {

@@ -8,7 +8,7 @@ use crate::array::{Layout, Untyped};
 use crate::engine::operand::Input;
 use crate::{DType, Device, Result};
 
-/// What `cp.async` and the tensor memory accelerator need addresses and strides to be multiples of.
+/// What `cp.async` and TMA need addresses and strides to be multiples of.
 const ALIGNMENT: usize = 16;
 
 #[derive(Clone)]
@@ -132,8 +132,8 @@ impl Form {
             && (self.strides[1] > 0 || self.shape[1] == 1)
     }
 
-    /// Whether aligned lines also end on a boundary. The accelerator writes whole pieces, and would
-    /// otherwise run over.
+    /// Whether aligned lines also end on a boundary. TMA writes whole pieces, and would otherwise
+    /// run over.
     pub fn has_aligned_ends(self) -> bool {
         (self.shape[2] * self.size).is_multiple_of(ALIGNMENT)
     }

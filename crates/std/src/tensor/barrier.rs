@@ -79,8 +79,9 @@ pub unsafe fn sync_cluster(blocks: u32) {
     instruction!(gpu: ("barrier.cluster.arrive;", "barrier.cluster.wait;", options(nostack)), cpu: ())
 }
 
-/// Waits until the stream's earlier kernels are done and their writes visible, and lets the next
-/// kernel be set up. A kernel that starts with this may be launched before they end.
+/// Programmatic dependent launch: waits until the stream's earlier kernels are done and their
+/// writes visible, and lets the next kernel be set up. A kernel that starts with this may be
+/// launched before the earlier ones end.
 #[inline(always)]
 pub unsafe fn follow_earlier_kernels() {
     instruction!(gpu: ("griddepcontrol.wait;", "griddepcontrol.launch_dependents;", options(nostack)), cpu: ())

@@ -57,7 +57,7 @@ pub fn quad() -> (usize, usize) {
     (warp::lane_id() as usize / 4, warp::lane_id() as usize % 4)
 }
 
-/// Where the byte at `offset` of a tile with 128-byte rows lies. Each row's 16-byte pieces are
+/// Where the byte at `offset` of a box with 128-byte rows lies. Each row's 16-byte pieces are
 /// permuted by its number, so that a column is spread over all banks.
 #[inline(always)]
 pub const fn swizzle(offset: usize) -> usize {

@@ -1,4 +1,4 @@
-//! The tensor memory accelerator, which moves whole boxes of a matrix. From sm_90.
+//! TMA, the tensor memory accelerator, which moves whole boxes of a matrix. From sm_90.
 //!
 //! A box's rows are 128 bytes, and lie in shared memory as [`swizzle`](super::swizzle) says. What a
 //! load finds outside the matrix is zero, and what a store has outside it is dropped, except
@@ -123,7 +123,7 @@ impl TensorMap {
     }
 }
 
-/// Orders this thread's ordinary reads and writes of shared memory before the accelerator's.
+/// Orders this thread's ordinary reads and writes of shared memory before TMA's: a proxy fence.
 #[inline(always)]
 pub unsafe fn fence() {
     instruction!(gpu: ("fence.proxy.async.shared::cta;", options(nostack)), cpu: ())

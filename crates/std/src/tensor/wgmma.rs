@@ -12,7 +12,7 @@ use crate::shared::Shared;
 /// The threads that issue an instruction together.
 pub const WARPGROUP: u32 = 128;
 
-/// The rows of a *slab*: one box from the accelerator, and the rows of A in one instruction.
+/// The rows of a *slab*: one TMA box, and the rows of A in one instruction.
 pub const SLAB_ROWS: usize = 64;
 pub const SLAB_BYTES: usize = SLAB_ROWS * ROW_BYTES;
 

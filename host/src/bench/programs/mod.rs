@@ -3,9 +3,9 @@
 //! A program makes its own result, which therefore cannot be poisoned. So it is timed on one set of
 //! inputs and checked on another, for which whatever the pool still holds is wrong.
 
+pub mod formulas;
 pub mod grids;
 pub mod networks;
-pub mod samples;
 
 use anyhow::Result;
 use cuprum::Array;

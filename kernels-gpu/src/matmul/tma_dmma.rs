@@ -1,9 +1,10 @@
-//! Consumers for `f64`, which `wgmma` lacks. Each warp reads its own fragments from the swizzled
-//! slabs and uses `mma.sync`. No barrier joins the warps.
+//! The TMA pipeline's consumers for `f64`, which `wgmma` lacks. Each warp reads its own fragments
+//! from the swizzled slabs and uses `mma.sync` (DMMA in the machine code). No barrier joins the
+//! warps.
 //!
 //! Large products run at the card's power limit, so fewer instructions mean a faster clock. Each
-//! `mma.sync` takes a stage's whole K. It computes the transpose, since row-major operands then
-//! load 16 bytes at a time into the registers where it wants them.
+//! `mma.sync` takes a stage's whole K. The kernel computes the transpose of C, since row-major
+//! operands then load 16 bytes at a time into the registers where the instruction wants them.
 
 use core::array::from_fn;
 
@@ -14,10 +15,12 @@ use cuda_std::tensor::{mma, opaque_word, quad, swizzle};
 use cuda_std::warp::FULL_MASK;
 
 use super::Vector;
-use super::boxes::{Boxes, Maps};
-use super::output::{STAGING, store_strips};
+use super::epilogue::{STAGING, store_strips};
 use super::problem::{Formats, Nn, Nt, Problem, Tn, Tt};
-use super::ring::{Consumer, Operands, Ring, Shape, Tile, Turn, ring_kernels};
+use super::tma_loads::{Boxes, TensorMaps};
+use super::tma_pipeline::{
+    Consumer, CtaTile, Mainloop, PipelineState, TmaPipeline, TmaTiling, tma_kernels,
+};
 
 /// A stage's K, and the side of the squares that operands and sums are cut into.
 const SIDE: usize = 16;
@@ -108,50 +111,50 @@ unsafe fn multiply(strip: &mut [Sums; ACROSS], rows: Lines, columns: &[Lines; AC
     }
 }
 
-/// `f64` matrices.
-pub struct Doubles;
+/// The main loop for `f64` matrices.
+pub struct Dmma;
 
-impl Formats for Doubles {
+impl Formats for Dmma {
     type Value = f64;
     type Sum = f64;
 }
 
-impl Doubles {
+impl Dmma {
     /// Sums `stages` stages. A stage's last strip is multiplied while the next stage's first
     /// fragments load, or the warps would all pause there together.
     ///
-    /// A release can overtake the warp's loads, and the accelerator would then refill the stage under
-    /// them. A fence at every stage costs 1%, so a stage is released a turn late instead, when all
-    /// its fragments have been multiplied.
+    /// A release can overtake the warp's loads, and TMA would then refill the stage under them. A
+    /// fence at every stage costs 1%, so a stage is released one stage late instead, when all its
+    /// fragments have been multiplied.
     #[inline(always)]
-    unsafe fn sum<S: Shape, L: Majors>(
-        turn: &mut Turn,
+    unsafe fn sum<S: TmaTiling, L: Majors>(
+        state: &mut PipelineState,
         mut stages: u32,
         (a, b): (Reader<8>, Reader<1>),
     ) -> [[Sums; ACROSS]; STRIPS] {
         // SAFETY: a stage is read between acquiring and releasing it, by the whole warp.
         unsafe {
-            let enter = |turn| {
-                let stage = Ring::<Self, S, L>::slab_start(turn, 0);
+            let enter = |state| {
+                let stage = TmaPipeline::<Self, S, L>::slab_start(state, 0);
                 let (a, b) = (a.at(stage), b.at(stage));
                 (a, [b.read(0), b.read(1)], a.read(0))
             };
-            let release = |turn| {
-                if let Some(turn) = turn {
-                    Ring::<Self, S, L>::release(turn);
+            let release = |state| {
+                if let Some(state) = state {
+                    TmaPipeline::<Self, S, L>::release(state);
                 }
             };
             let (mut sums, mut spent) = (const { [[[0.0; 8]; ACROSS]; STRIPS] }, None);
-            Ring::<Self, S, L>::acquire(*turn);
-            let (mut a, mut columns, mut rows) = enter(*turn);
+            TmaPipeline::<Self, S, L>::acquire(*state);
+            let (mut a, mut columns, mut rows) = enter(*state);
             loop {
                 for strip in 0..STRIPS - 1 {
                     let next = a.read(strip + 1);
                     multiply(&mut sums[strip], rows, &columns);
                     rows = next;
                 }
-                let read = *turn;
-                (*turn, stages) = (Ring::<Self, S, L>::after(read), stages - 1);
+                let read = *state;
+                (*state, stages) = (TmaPipeline::<Self, S, L>::after(read), stages - 1);
                 if stages == 0 {
                     multiply(&mut sums[STRIPS - 1], rows, &columns);
                     tma::fence();
@@ -160,10 +163,10 @@ impl Doubles {
                     release(Some(read));
                     return sums;
                 }
-                Ring::<Self, S, L>::acquire(*turn);
+                TmaPipeline::<Self, S, L>::acquire(*state);
                 warp::sync_warp(FULL_MASK);
                 release(spent.replace(read));
-                let next = enter(*turn);
+                let next = enter(*state);
                 multiply(&mut sums[STRIPS - 1], rows, &columns);
                 (a, columns, rows) = next;
             }
@@ -171,33 +174,34 @@ impl Doubles {
     }
 }
 
-impl Operands for Doubles {
+impl Mainloop for Dmma {
     type Piece = f64;
     const STAGING_BYTES: usize = STAGING * size_of::<f64>();
 
     #[inline(always)]
-    unsafe fn consume<S: Shape, L: Majors>(
+    unsafe fn consume<S: TmaTiling, L: Majors>(
         Consumer { warp, staging, .. }: Consumer<'_>,
         problem: &Problem,
     ) {
         const { assert!(S::COLUMNS == 4 * ACROSS * SIDE) };
         let (row, column) = (warp / 4 * SLAB_ROWS, warp % 4 * ACROSS * SIDE);
         let readers = (Reader::new(L::A_K_MAJOR, row), Reader::new(L::B_K_MAJOR, S::ROWS + column));
-        let mut turn = Turn::default();
+        let mut state = PipelineState::default();
         for task in problem.my_tasks(S::ROWS, S::COLUMNS) {
             // SAFETY: the kernel's promise; the staging is this warp's.
             unsafe {
-                let stages = Ring::<Self, S, L>::stages_of(&task);
-                let sums = Self::sum::<S, L>(&mut turn, stages, readers);
+                let stages = TmaPipeline::<Self, S, L>::stages_of(&task);
+                let sums = Self::sum::<S, L>(&mut state, stages, readers);
                 let corner = (task.row + row, task.column + column);
                 store_strips::<Self, _, _>(&sums, corner, problem, &task, staging.cast());
-                // Only a warp that is known to be together keeps its turn in uniform registers.
+                // Only a warp that is known to be together keeps its pipeline state in uniform
+                // registers.
                 warp::sync_warp(FULL_MASK);
             }
         }
     }
 }
 
-ring_kernels! {
-    matmul_doubles: [Doubles], [Tile<128, 128, 1>], [Nn, Nt, Tn, Tt];
+tma_kernels! {
+    matmul_dmma: [Dmma], [CtaTile<128, 128, 1>], [Nn, Nt, Tn, Tt];
 }

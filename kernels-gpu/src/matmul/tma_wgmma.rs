@@ -1,4 +1,5 @@
-//! Consumers that use `wgmma`: each warpgroup multiplies one slab of A by all of B.
+//! The TMA pipeline's consumers that use `wgmma`: each warpgroup multiplies one slab of A by all of
+//! B.
 
 use core::marker::PhantomData;
 
@@ -8,83 +9,86 @@ use cuda_std::tensor::wgmma::{self, Descriptor, Fragments, Majors, SLAB_BYTES, S
 use cuda_std::tensor::{mma, opaque, quad, swizzle};
 use cuda_std::warp::FULL_MASK;
 
-use super::boxes::{Boxes, Maps};
-use super::output::Strip;
+use super::epilogue::Strip;
 use super::problem::{Formats, Nn, Nt, Problem, Task, Tn, Tt};
-use super::ring::{Consumer, Operands, Ring, Shape, Tile, Turn, ring_kernels};
+use super::tma_loads::{Boxes, TensorMaps};
+use super::tma_pipeline::{
+    Consumer, CtaTile, Mainloop, PipelineState, TmaPipeline, TmaTiling, tma_kernels,
+};
 
 /// A warp stores boxes of its 16 rows, and fills one while the last is being read.
 pub const STORE_ROWS: usize = 16;
 const BOX_BYTES: usize = STORE_ROWS * ROW_BYTES;
 
 /// `f16`, `bf16`, or `f32` as tf32.
-pub struct Whole<T>(PhantomData<T>);
+pub struct Native<T>(PhantomData<T>);
 
-impl<T: Float> Formats for Whole<T> {
+impl<T: Float> Formats for Native<T> {
     type Value = T;
     type Sum = f32;
 }
 
-impl<T: Float> Operands for Whole<T> {
+impl<T: Float> Mainloop for Native<T> {
     type Piece = T;
     const STAGING_BYTES: usize = 2 * BOX_BYTES;
 
     #[inline(always)]
-    unsafe fn consume<S: Shape, L: Majors>(consumer: Consumer<'_>, problem: &Problem) {
+    unsafe fn consume<S: TmaTiling, L: Majors>(consumer: Consumer<'_>, problem: &Problem) {
         // SAFETY: the caller's promise.
         unsafe { Warpgroup::<Self, S, L>::consume(consumer, problem) }
     }
 }
 
-/// `f32`, from the three planes that [`split`](super::split) makes.
-pub struct Thirds;
+/// `f32`, from the three planes that [`bf16x3`](super::bf16x3) makes.
+pub struct Bf16x3;
 
 /// Which planes of A and B are multiplied: the smallest first, since the tensor cores truncate. The
 /// three left out are each below 2⁻²⁴ of the whole.
-const PRODUCTS_OF_THIRDS: &[(usize, usize)] = &[(2, 0), (0, 2), (1, 1), (1, 0), (0, 1), (0, 0)];
+const BF16X3_PRODUCTS: &[(usize, usize)] = &[(2, 0), (0, 2), (1, 1), (1, 0), (0, 1), (0, 0)];
 
-impl Formats for Thirds {
+impl Formats for Bf16x3 {
     type Value = f32;
     type Sum = f32;
 }
 
-impl Operands for Thirds {
+impl Mainloop for Bf16x3 {
     type Piece = bf16;
     const PLANES: usize = 3;
     const STAGING_BYTES: usize = 2 * BOX_BYTES;
 
     #[inline(always)]
-    unsafe fn consume<S: Shape, L: Majors>(consumer: Consumer<'_>, problem: &Problem) {
+    unsafe fn consume<S: TmaTiling, L: Majors>(consumer: Consumer<'_>, problem: &Problem) {
         // SAFETY: the caller's promise.
         unsafe { Warpgroup::<Self, S, L>::consume(consumer, problem) }
     }
 }
 
-struct Warpgroup<O, S, L>(PhantomData<(O, S, L)>);
+struct Warpgroup<M, S, L>(PhantomData<(M, S, L)>);
 
-impl<O: Operands<Sum = f32>, S: Shape, L: Majors> Warpgroup<O, S, L> {
-    const PRODUCTS: &[(usize, usize)] = if O::PLANES == 1 { &[(0, 0)] } else { PRODUCTS_OF_THIRDS };
+impl<M: Mainloop<Sum = f32>, S: TmaTiling, L: Majors> Warpgroup<M, S, L> {
+    const PRODUCTS: &[(usize, usize)] = if M::PLANES == 1 { &[(0, 0)] } else { BF16X3_PRODUCTS };
 
     /// Waits for a stage, and starts all its products as one group.
     #[inline(always)]
-    unsafe fn multiply(sums: &mut Fragments, turn: Turn, consumer: usize, add: bool) {
-        let slabs =
-            |first| Shared::dynamic().slice(Ring::<O, S, L>::slab_start(turn, first), SLAB_BYTES);
+    unsafe fn multiply(sums: &mut Fragments, state: PipelineState, consumer: usize, add: bool) {
+        let slabs = |first| {
+            Shared::dynamic().slice(TmaPipeline::<M, S, L>::slab_start(state, first), SLAB_BYTES)
+        };
         let (a, b) = (
             Descriptor::new(slabs(consumer), L::A_K_MAJOR),
             Descriptor::new(slabs(S::CONSUMERS), L::B_K_MAJOR),
         );
-        let plane_bytes = Ring::<O, S, L>::PLANE_BYTES;
+        let plane_bytes = TmaPipeline::<M, S, L>::PLANE_BYTES;
         // SAFETY: the whole warpgroup is here, and the stage stays filled until it is released.
         unsafe {
-            Ring::<O, S, L>::acquire(turn);
+            TmaPipeline::<M, S, L>::acquire(state);
             wgmma::begin();
             for product in 0..Self::PRODUCTS.len() {
                 let (a_plane, b_plane) = Self::PRODUCTS[product];
                 for step in 0..STEPS {
                     let (a, b) =
                         (a.at(a_plane * plane_bytes, step), b.at(b_plane * plane_bytes, step));
-                    wgmma::start::<O::Piece, L>(sums, S::COLUMNS, a, b, add || product + step > 0);
+                    wgmma::start::<M::Piece, L>(sums, S::COLUMNS, a, b, add || product + step > 0);
                 }
             }
             wgmma::commit();
@@ -93,44 +97,55 @@ impl<O: Operands<Sum = f32>, S: Shape, L: Majors> Warpgroup<O, S, L> {
 
     /// Sums `stages` stages in the tensor cores, with the next group always queued behind the last.
     #[inline(always)]
-    unsafe fn sum_inside(sums: &mut Fragments, turn: &mut Turn, consumer: usize, stages: u32) {
-        let mut last = *turn;
+    unsafe fn sum_inside(
+        sums: &mut Fragments,
+        state: &mut PipelineState,
+        consumer: usize,
+        stages: u32,
+    ) {
+        let mut last = *state;
         // SAFETY: a stage is released once its group has finished.
         unsafe {
             for count in 0..stages {
-                Self::multiply(sums, *turn, consumer, count > 0);
+                Self::multiply(sums, *state, consumer, count > 0);
                 wgmma::wait::<1>();
                 if count > 0 {
-                    Ring::<O, S, L>::release(last);
+                    TmaPipeline::<M, S, L>::release(last);
                 }
-                (last, *turn) = (*turn, Ring::<O, S, L>::after(*turn));
+                (last, *state) = (*state, TmaPipeline::<M, S, L>::after(*state));
             }
             wgmma::finish(sums, S::COLUMNS);
-            Ring::<O, S, L>::release(last);
+            TmaPipeline::<M, S, L>::release(last);
         }
     }
 
     /// Sums the stages with ordinary additions, which round to nearest. The tensor cores round
-    /// towards zero, and that bias would build up along K. The other consumer keeps them busy.
+    /// towards zero, and that bias would build up along K. The other consumer keeps the tensor
+    /// cores busy.
     #[inline(always)]
-    unsafe fn sum_outside(sums: &mut Fragments, turn: &mut Turn, consumer: usize, stages: u32) {
+    unsafe fn sum_outside(
+        sums: &mut Fragments,
+        state: &mut PipelineState,
+        consumer: usize,
+        stages: u32,
+    ) {
         let mut part = const { [[0.0; 4]; 32] };
         *sums = part;
         for _ in 0..stages {
             // SAFETY: as in `sum_inside`.
             unsafe {
-                Self::multiply(&mut part, *turn, consumer, false);
+                Self::multiply(&mut part, *state, consumer, false);
                 wgmma::finish(&mut part, S::COLUMNS);
-                Ring::<O, S, L>::release(*turn);
+                TmaPipeline::<M, S, L>::release(*state);
             }
             for i in 0..S::COLUMNS / 2 {
                 sums[i / 4][i % 4] += part[i / 4][i % 4];
             }
-            *turn = Ring::<O, S, L>::after(*turn);
+            *state = TmaPipeline::<M, S, L>::after(*state);
         }
     }
 
-    /// Hands a strip to the accelerator box by box, and goes on while it writes them.
+    /// Hands a strip to TMA box by box, and goes on while TMA writes them.
     #[inline(always)]
     unsafe fn store_boxes(
         strip: &Strip<'_, f32>,
@@ -139,7 +154,7 @@ impl<O: Operands<Sum = f32>, S: Shape, L: Majors> Warpgroup<O, S, L> {
         alpha: f32,
         staging: Shared<u8>,
     ) {
-        let ((g, t), size) = (quad(), size_of::<O::Value>());
+        let ((g, t), size) = (quad(), size_of::<M::Value>());
         let (fragments, staging) = (ROW_BYTES / size / 8, opaque(staging));
         let boxes = strip.fragments.len() / fragments;
         for number in 0..boxes {
@@ -161,7 +176,7 @@ impl<O: Operands<Sum = f32>, S: Shape, L: Majors> Warpgroup<O, S, L> {
                             2 * size,
                         );
                         match size {
-                            2 => to.cast().write(0, mma::round_pair::<O::Value>(pair)),
+                            2 => to.cast().write(0, mma::round_pair::<M::Value>(pair)),
                             _ => to.cast().write(
                                 0,
                                 u64::from(pair[0].to_bits()) | u64::from(pair[1].to_bits()) << 32,
@@ -184,14 +199,14 @@ impl<O: Operands<Sum = f32>, S: Shape, L: Majors> Warpgroup<O, S, L> {
 
     #[inline(always)]
     unsafe fn consume(Consumer { warp, staging, c }: Consumer<'_>, problem: &Problem) {
-        let (mut sums, mut turn) = (const { [[0.0; 4]; 32] }, Turn::default());
+        let (mut sums, mut state) = (const { [[0.0; 4]; 32] }, PipelineState::default());
         // SAFETY: the kernel's promise; the staging is this warp's.
         unsafe {
             for task in problem.my_tasks(S::ROWS, S::COLUMNS) {
-                let stages = Ring::<O, S, L>::stages_of(&task);
-                match O::PLANES {
-                    1 => Self::sum_inside(&mut sums, &mut turn, warp / 4, stages),
-                    _ => Self::sum_outside(&mut sums, &mut turn, warp / 4, stages),
+                let stages = TmaPipeline::<M, S, L>::stages_of(&task);
+                match M::PLANES {
+                    1 => Self::sum_inside(&mut sums, &mut state, warp / 4, stages),
+                    _ => Self::sum_outside(&mut sums, &mut state, warp / 4, stages),
                 }
                 let strip = Strip {
                     fragments: &sums[..S::COLUMNS / 8],
@@ -203,7 +218,7 @@ impl<O: Operands<Sum = f32>, S: Shape, L: Majors> Warpgroup<O, S, L> {
                     (None, Some(c)) => {
                         Self::store_boxes(&strip, c, &task, problem.alpha.get(), staging)
                     }
-                    (None, None) => strip.store_staged::<O>(problem, &task, staging.cast()),
+                    (None, None) => strip.store_staged::<M>(problem, &task, staging.cast()),
                 }
             }
             tma::wait_for_stores::<0>();
@@ -212,8 +227,8 @@ impl<O: Operands<Sum = f32>, S: Shape, L: Majors> Warpgroup<O, S, L> {
 }
 
 // The tensor cores read 32-bit operands only K-major.
-ring_kernels! {
-    matmul_half: [Whole<f16>, Whole<bf16>], [Tile<128, 256, 2>, Tile<128, 256, 1>, Tile<128, 128, 1>, Tile<64, 128, 1>, Tile<64, 64, 1>], [Nn, Nt, Tn, Tt];
-    matmul_tf32: [Whole<f32>], [Tile<128, 256, 2>, Tile<128, 256, 1>, Tile<128, 128, 1>, Tile<64, 128, 1>], [Nt];
-    matmul_thirds: [Thirds], [Tile<128, 128, 2>, Tile<128, 128, 1>], [Nn, Nt, Tn, Tt];
+tma_kernels! {
+    matmul_half: [Native<f16>, Native<bf16>], [CtaTile<128, 256, 2>, CtaTile<128, 256, 1>, CtaTile<128, 128, 1>, CtaTile<64, 128, 1>, CtaTile<64, 64, 1>], [Nn, Nt, Tn, Tt];
+    matmul_tf32: [Native<f32>], [CtaTile<128, 256, 2>, CtaTile<128, 256, 1>, CtaTile<128, 128, 1>, CtaTile<64, 128, 1>], [Nt];
+    matmul_bf16x3: [Bf16x3], [CtaTile<128, 128, 2>, CtaTile<128, 128, 1>], [Nn, Nt, Tn, Tt];
 }

@@ -1,4 +1,4 @@
-//! The boxes that the tensor memory accelerator cuts from the matrices, and how they make slabs.
+//! The boxes that TMA loads from the matrices, and how they make slabs.
 
 use cuda_std::prelude::*;
 use cuda_std::tensor::barrier::Barrier;
@@ -6,24 +6,24 @@ use cuda_std::tensor::opaque_word;
 use cuda_std::tensor::tma::{ROW_BYTES, TensorMap};
 use cuda_std::tensor::wgmma::SLAB_ROWS;
 
-/// How the accelerator sees the matrices. An operand's second map is for its last slab.
+/// The matrices' tensor maps. An operand's second map is for its last slab.
 #[repr(C)]
 #[derive(Clone, Copy, Default)]
-pub struct Maps {
+pub struct TensorMaps {
     pub a: [TensorMap; 2],
     pub b: [TensorMap; 2],
     pub c: TensorMap,
 }
 
 // SAFETY: plain bits.
-unsafe impl DeviceCopy for Maps {}
+unsafe impl DeviceCopy for TensorMaps {}
 
 /// What the host has chosen about the maps.
 #[repr(C)]
 #[derive(Clone, Copy, DeviceCopy)]
 pub struct Boxes {
-    /// The lines that the last slabs of A and of B leave out, if they are K-major. The accelerator is
-    /// slow at filling in what a matrix lacks, and the sums of those lines are dropped anyway.
+    /// The lines that the last slabs of A and of B leave out, if they are K-major. TMA's
+    /// out-of-bounds fill is slow, and the sums of those lines are dropped anyway.
     pub missing: [u32; 2],
     /// Whether there is a map of C.
     pub has_c: bool,
@@ -34,7 +34,7 @@ pub struct Boxes {
 pub(super) struct Source<'a> {
     maps: &'a [TensorMap; 2],
     k_major: bool,
-    /// The line that its last slab starts at, and the lines that this leaves out.
+    /// The line at which the operand's last slab starts, and the lines that this slab leaves out.
     last: u32,
     missing: u32,
 }
@@ -53,8 +53,8 @@ impl<'a> Source<'a> {
         (slabs as u32).saturating_sub(whole) * self.missing * ROW_BYTES as u32
     }
 
-    /// Loads the slab at `to` from `[line, k, matrix]` on; for one outside the matrix, whichever is
-    /// quickest. If its lines are not contiguous along K, it is made of square boxes.
+    /// Loads the slab at `to` from `[line, k, matrix]` on; in place of a slab outside the matrix,
+    /// whichever slab is quickest. A slab that is not K-major is made of square boxes.
     #[inline(always)]
     pub(super) unsafe fn load<T>(
         self,

@@ -1,4 +1,4 @@
-//! Matmul with scalar arithmetic, for any number type, any strides and any card.
+//! The SIMT kernel: matmul with scalar arithmetic, for any number type, any strides and any card.
 
 use core::array::from_fn;
 
@@ -13,7 +13,7 @@ pub const SIDE: usize = 128;
 pub const DEPTH: usize = 8;
 pub const THREADS: usize = 256;
 
-/// A thread's lines are two groups of four, half a tile apart, so that a warp reads whole rows.
+/// A thread's lines are two groups of four, half a panel apart, so that a warp reads whole rows.
 const QUADS: usize = SIDE / 4;
 
 /// One quad of padding spreads a line's elements over the banks.
@@ -25,22 +25,22 @@ const LOADS: usize = SIDE * DEPTH / THREADS;
 type Quad<T> = Vector<T, 4>;
 
 /// One thread's share of an operand's way into shared memory.
-struct Operand<F: Formats> {
-    tile: Shared<Quad<F::Sum>>,
+struct PanelLoader<F: Formats> {
+    panel: Shared<Quad<F::Sum>>,
     /// The line and the K of its first load, and how far each further one is from the last.
     first: (u32, u32),
     spacing: (u32, u32),
     from: *const F::Value,
-    /// The same distance in memory, and that from one tile to the next.
+    /// The same distance in memory, and that from one panel to the next.
     steps: (isize, isize),
     lines: u32,
 }
 
-impl<F: Formats> Operand<F> {
+impl<F: Formats> PanelLoader<F> {
     /// Neighbouring threads go the way of memory.
     #[inline(always)]
     fn new(
-        tile: Shared<Quad<F::Sum>>,
+        panel: Shared<Quad<F::Sum>>,
         matrix: &Matrix,
         task: &Task,
         line: usize,
@@ -56,7 +56,7 @@ impl<F: Formats> Operand<F> {
         let step =
             spacing.0 as isize * matrix.line_stride + spacing.1 as isize * matrix.element_stride;
         Self {
-            tile,
+            panel,
             first,
             spacing,
             from: matrix.at(task.batch, line + first.0 as usize, task.k_start + first.1 as usize),
@@ -70,7 +70,7 @@ impl<F: Formats> Operand<F> {
         (self.first.0 + i as u32 * self.spacing.0, self.first.1 + i as u32 * self.spacing.1)
     }
 
-    /// Loads the next tile, of which `depth` elements of K exist.
+    /// Loads the next panel, of which `depth` elements of K exist.
     #[inline(always)]
     unsafe fn fetch(&mut self, depth: u32) -> [F::Value; LOADS] {
         let from = opaque_pointer(self.from);
@@ -85,7 +85,7 @@ impl<F: Formats> Operand<F> {
 
     #[inline(always)]
     unsafe fn deposit(&self, values: [F::Value; LOADS]) {
-        let elements = opaque(self.tile).cast::<F::Sum>();
+        let elements = opaque(self.panel).cast::<F::Sum>();
         for i in 0..LOADS {
             let (line, k) = self.place(i);
             // SAFETY: each element belongs to one thread.
@@ -93,7 +93,7 @@ impl<F: Formats> Operand<F> {
         }
     }
 
-    /// A thread's eight lines, given the tile from its first quad on.
+    /// A thread's eight lines, given the panel from its first quad on.
     #[inline(always)]
     unsafe fn read(quads: Shared<Quad<F::Sum>>, k: usize) -> [F::Sum; 8] {
         // SAFETY: the caller's promise.
@@ -106,22 +106,22 @@ impl<F: Formats> Operand<F> {
     F = [In<f64, f64>, In<f32, f32>, In<f16, f32>, In<bf16, f32>, In<u8, u32>, In<u32, u32>, In<u64, u64>],
     max_threads = THREADS as u32, min_blocks = 8 / size_of::<F::Sum>() as u32,
 )]
-pub unsafe fn matmul_plain<F: Formats>(problem: Problem) {
-    let (a_tile, b_tile) =
+pub unsafe fn matmul_simt<F: Formats>(problem: Problem) {
+    let (a_panel, b_panel) =
         (shared![Quad<F::Sum>; DEPTH * PITCH], shared![Quad<F::Sum>; DEPTH * PITCH]);
     let (down, across) =
         (thread::thread_idx_x() as usize / 16, thread::thread_idx_x() as usize % 16);
     let task = problem.task(thread::block_idx_x(), SIDE, SIDE);
-    let mut a = Operand::<F>::new(a_tile, &problem.a, &task, task.row, problem.m);
-    let mut b = Operand::<F>::new(b_tile, &problem.b, &task, task.column, problem.n);
-    let from = |tile: Shared<_>, quad: usize| opaque(tile.slice(quad, tile.len() - quad));
-    let (a_quads, b_quads) = (from(a_tile, down), from(b_tile, across));
+    let mut a = PanelLoader::<F>::new(a_panel, &problem.a, &task, task.row, problem.m);
+    let mut b = PanelLoader::<F>::new(b_panel, &problem.b, &task, task.column, problem.n);
+    let from = |panel: Shared<_>, quad: usize| opaque(panel.slice(quad, panel.len() - quad));
+    let (a_quads, b_quads) = (from(a_panel, down), from(b_panel, across));
     let mut sums = [[F::Sum::ZERO; 8]; 8];
 
-    // SAFETY: barriers separate writing the tiles from reading them; `store` checks the bounds.
+    // SAFETY: barriers separate writing the panels from reading them; `store` checks the bounds.
     unsafe {
         let mut left = task.k_len;
-        let mut fetch = |a: &mut Operand<F>, b: &mut Operand<F>| {
+        let mut fetch = |a: &mut PanelLoader<F>, b: &mut PanelLoader<F>| {
             let depth = left.min(DEPTH);
             left -= depth;
             (depth, a.fetch(depth as u32), b.fetch(depth as u32))
@@ -134,7 +134,7 @@ pub unsafe fn matmul_plain<F: Formats>(problem: Problem) {
             next = fetch(&mut a, &mut b);
             for k in 0..DEPTH {
                 let (rows, columns) =
-                    (Operand::<F>::read(a_quads, k), Operand::<F>::read(b_quads, k));
+                    (PanelLoader::<F>::read(a_quads, k), PanelLoader::<F>::read(b_quads, k));
                 for i in 0..64 {
                     sums[i / 8][i % 8] = rows[i / 8].mul_add(columns[i % 8], sums[i / 8][i % 8]);
                 }

@@ -1,5 +1,5 @@
-//! Matmul with `mma.sync`. All threads copy tiles ahead through a ring of stages, and each warp
-//! loads its next fragments while it multiplies the current ones.
+//! Matmul with `mma.sync`. All threads copy panels ahead through a pipeline of `cp.async` stages,
+//! and each warp loads its next fragments while it multiplies the current ones.
 
 use core::marker::PhantomData;
 
@@ -7,10 +7,10 @@ use cuda_std::prelude::*;
 use cuda_std::tensor::copy;
 use cuda_std::tensor::wgmma::Majors;
 
-use super::atom::{AmpereDouble, Atom, Double, Half, Tf32};
-use super::output::{STAGING, store_strips};
+use super::atom::{AmpereF64, Atom, Half, HopperF64, Tf32};
+use super::cp_async_loads::{Fit, Geometry, Loader, Panel};
+use super::epilogue::{STAGING, store_strips};
 use super::problem::{Nn, Nt, Problem, Task, Tn, Tt};
-use super::tile::{Fit, Geometry, Loader, Tile};
 
 /// The columns of each warp's sums.
 const WARP_COLUMNS: usize = 32;
@@ -19,30 +19,30 @@ const WARP_COLUMNS: usize = 32;
 const MOST_STRIPS: usize = 4;
 
 /// How a block's tile is divided among warps.
-pub trait Shape {
+pub trait WarpTiling {
     const ROWS: usize;
     const COLUMNS: usize;
     const WARP_ROWS: usize;
     const STAGES: usize;
     /// The blocks that share a multiprocessor, which bounds each thread's registers.
     const RESIDENT: u32;
-    /// Whether it also takes operands whose rows are aligned to only 4 bytes, not 16.
+    /// Whether the kernel also takes operands whose rows are aligned to only 4 bytes, not 16.
     const UNALIGNED: bool = false;
     const THREADS: usize = Self::ROWS / Self::WARP_ROWS * (Self::COLUMNS / WARP_COLUMNS) * 32;
 }
 
-macro_rules! shapes {
+macro_rules! tilings {
     ($($(#[$doc:meta])* $name:ident { $($constant:ident: $type:ty = $value:expr),* })*) => {$(
         $(#[$doc])*
         pub struct $name;
 
-        impl Shape for $name {
+        impl WarpTiling for $name {
             $(const $constant: $type = $value;)*
         }
     )*};
 }
 
-shapes! {
+tilings! {
     /// Needs Hopper's shared memory; the others fit in 99 KiB.
     Large { ROWS: usize = 128, COLUMNS: usize = 128, WARP_ROWS: usize = 64, STAGES: usize = 4, RESIDENT: u32 = 1 }
     Medium { ROWS: usize = 128, COLUMNS: usize = 64, WARP_ROWS: usize = 64, STAGES: usize = 3, RESIDENT: u32 = 2 }
@@ -53,8 +53,8 @@ shapes! {
     Tall { ROWS: usize = 128, COLUMNS: usize = 32, WARP_ROWS: usize = 32, STAGES: usize = 2, RESIDENT: u32 = 4 }
 }
 
-/// The kernel for one atom, shape and layout.
-pub struct Pipeline<A, S, L>(PhantomData<(A, S, L)>);
+/// The kernel for one atom, tiling and layout.
+pub struct CpAsyncPipeline<A, S, L>(PhantomData<(A, S, L)>);
 
 /// One step's operands for a warp.
 struct Fragments<A: Atom> {
@@ -64,7 +64,7 @@ struct Fragments<A: Atom> {
 
 type Sums<Sum> = [[[Sum; 4]; WARP_COLUMNS / 8]; MOST_STRIPS];
 
-impl<A: Atom, S: Shape, L: Majors> Pipeline<A, S, L> {
+impl<A: Atom, S: WarpTiling, L: Majors> CpAsyncPipeline<A, S, L> {
     const A: Geometry =
         Geometry { lines: S::ROWS, k_major: L::A_K_MAJOR, element_bytes: size_of::<A::Value>() };
     const B: Geometry = Geometry { lines: S::COLUMNS, k_major: L::B_K_MAJOR, ..Self::A };
@@ -81,26 +81,26 @@ impl<A: Atom, S: Shape, L: Majors> Pipeline<A, S, L> {
     }
 
     #[inline(always)]
-    fn tiles(stage: u32) -> (Shared<A::Value>, Shared<A::Value>) {
+    fn panels(stage: u32) -> (Shared<A::Value>, Shared<A::Value>) {
         let stage = Shared::dynamic().slice(stage as usize * Self::STAGE, Self::STAGE);
         (stage.slice(0, Self::A.size()), stage.slice(Self::A.size(), Self::B.size()))
     }
 
-    /// A stage's tiles, from where this lane's fragments start.
+    /// A stage's panels, from where this lane's fragments start.
     #[inline(always)]
-    fn operands(stage: u32) -> [Tile<A::Value>; 2] {
-        let ((a, b), (row, column)) = (Self::tiles(stage), Self::corner());
-        let tile = |whole, geometry: Geometry, first: usize| {
+    fn operands(stage: u32) -> [Panel<A::Value>; 2] {
+        let ((a, b), (row, column)) = (Self::panels(stage), Self::corner());
+        let panel = |whole, geometry: Geometry, first: usize| {
             let (line, k) = A::lane_start(geometry.k_major);
-            Tile::new(whole, geometry, (first + line, k))
+            Panel::new(whole, geometry, (first + line, k))
         };
-        [tile(a, Self::A, row), tile(b, Self::B, column)]
+        [panel(a, Self::A, row), panel(b, Self::B, column)]
     }
 
     #[inline(always)]
-    unsafe fn fragments([a, b]: [Tile<A::Value>; 2], step: usize) -> Fragments<A> {
+    unsafe fn fragments([a, b]: [Panel<A::Value>; 2], step: usize) -> Fragments<A> {
         let mut fragments = Fragments::<A> { a: Default::default(), b: Default::default() };
-        // SAFETY: the stage has arrived, and the lines are inside its tiles.
+        // SAFETY: the stage has arrived, and the lines are inside its panels.
         unsafe {
             for i in 0..Self::STRIPS {
                 fragments.a[i] = A::load(a, 16 * i, step * A::K);
@@ -155,10 +155,10 @@ impl<A: Atom, S: Shape, L: Majors> Pipeline<A, S, L> {
         unsafe {
             let mut unread = k_len.div_ceil(Self::DEPTH) as i32;
             let mut fill = |stage: u32| {
-                let (a_tile, b_tile) = Self::tiles(stage);
+                let (a_panel, b_panel) = Self::panels(stage);
                 if unread > 0 {
-                    a.start(a_tile);
-                    b.start(b_tile);
+                    a.start(a_panel);
+                    b.start(b_panel);
                 }
                 unread -= 1;
                 copy::commit();
@@ -206,7 +206,7 @@ impl<A: Atom, S: Shape, L: Majors> Pipeline<A, S, L> {
         sums
     }
 
-    /// Whether a task has only whole tiles.
+    /// Whether a task has only whole panels.
     #[inline(always)]
     fn is_whole(problem: &Problem, task: &Task) -> bool {
         task.row + S::ROWS <= problem.m
@@ -220,7 +220,7 @@ impl<A: Atom, S: Shape, L: Majors> Pipeline<A, S, L> {
         const { assert!(S::THREADS / 32 * STAGING * size_of::<A::Sum>() <= Self::SHARED_BYTES) };
         // SAFETY: the kernel's promise. The stages are idle while they serve as staging.
         unsafe {
-            if problem.is_vetoed() == Some(false) {
+            if problem.falls_back() == Some(false) {
                 return;
             }
             let staging =
@@ -247,20 +247,20 @@ impl<A: Atom, S: Shape, L: Majors> Pipeline<A, S, L> {
 }
 
 macro_rules! kernels {
-    ($($name:ident: $arch:literal, $atoms:tt, $shapes:tt;)*) => {$(
+    ($($name:ident: $arch:literal, $atoms:tt, $tilings:tt;)*) => {$(
         #[kernel(
-            A = $atoms, S = $shapes, L = [Nn, Nt, Tn, Tt],
+            A = $atoms, S = $tilings, L = [Nn, Nt, Tn, Tt],
             max_threads = S::THREADS as u32, min_blocks = S::RESIDENT, arch = $arch,
         )]
-        pub unsafe fn $name<A: Atom, S: Shape, L: Majors>(problem: Problem) {
+        pub unsafe fn $name<A: Atom, S: WarpTiling, L: Majors>(problem: Problem) {
             // SAFETY: the caller's promise.
-            unsafe { Pipeline::<A, S, L>::run(&problem) }
+            unsafe { CpAsyncPipeline::<A, S, L>::run(&problem) }
         }
     )*};
 }
 
 kernels! {
-    matmul_double: 90, [Double<f64>, Double<f32>], [Large, Medium, Small, Thin];
-    matmul_ampere: 80, [AmpereDouble, Tf32], [Medium, Thin];
+    matmul_hopper_f64: 90, [HopperF64<f64>, HopperF64<f32>], [Large, Medium, Small, Thin];
+    matmul_ampere: 80, [AmpereF64, Tf32], [Medium, Thin];
     matmul_ampere_half: 80, [Half<f16>, Half<bf16>], [Medium, Small, Thin, Tall];
 }

@@ -1,4 +1,4 @@
-//! From sums in registers to C.
+//! The epilogue: from sums in registers to C.
 
 use cuda_std::prelude::*;
 use cuda_std::tensor::{opaque, opaque_word, quad};

@@ -4,7 +4,7 @@ use std::fmt::{self, Display};
 
 use clap::ValueEnum;
 
-use crate::product::Format;
+use crate::matmul_reference::Format;
 
 /// A sweep's largest product takes a few milliseconds, and its operands a few hundred megabytes.
 const SWEEP_FLOPS: f64 = 2e11;

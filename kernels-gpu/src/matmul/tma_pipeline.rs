@@ -1,6 +1,7 @@
-//! The frame of the Hopper kernels. Each block stays resident and works through tasks. One thread,
-//! the producer, has the tensor memory accelerator fill a ring of stages, and one or two warpgroups,
-//! the consumers, empty it. The two blocks of a cluster each load half of B for both.
+//! The warp-specialised pipeline of the Hopper kernels. Blocks are persistent, and work through
+//! tasks. One thread, the producer, has TMA fill the stages in turn, and one or two warpgroups, the
+//! consumers, empty them. The two blocks of a cluster each load half of B, and multicast it to
+//! both.
 
 use core::marker::PhantomData;
 
@@ -10,14 +11,14 @@ use cuda_std::tensor::tma::{ROW_BYTES, TensorMap};
 use cuda_std::tensor::wgmma::{self, Majors, SLAB_BYTES, SLAB_ROWS, WARPGROUP};
 use cuda_std::warp::FULL_MASK;
 
-use super::boxes::{Boxes, Maps, Source};
 use super::problem::{Formats, Problem, Task};
+use super::tma_loads::{Boxes, Source, TensorMaps};
 
 /// What the stages and the warps' staging may take of a block's 227 KiB; barriers follow.
 const BUDGET: usize = 224 << 10;
 
 /// What a kernel multiplies, and how its consumers do it.
-pub trait Operands: Formats + Sized {
+pub trait Mainloop: Formats + Sized {
     /// The type in A and B.
     type Piece: Float;
     /// The matrices that add up to each operand, largest first.
@@ -26,13 +27,13 @@ pub trait Operands: Formats + Sized {
     const STAGING_BYTES: usize;
 
     /// One warp's part of all the block's tasks.
-    unsafe fn consume<S: Shape, L: Majors>(consumer: Consumer<'_>, problem: &Problem);
+    unsafe fn consume<S: TmaTiling, L: Majors>(consumer: Consumer<'_>, problem: &Problem);
 }
 
-/// A tile of `ROWS` by `COLUMNS`, with `CLUSTER` blocks one below the other sharing B.
-pub struct Tile<const ROWS: usize, const COLUMNS: usize, const CLUSTER: u32>;
+/// A block's tile of C, `ROWS` by `COLUMNS`, with `CLUSTER` blocks one below the other sharing B.
+pub struct CtaTile<const ROWS: usize, const COLUMNS: usize, const CLUSTER: u32>;
 
-pub trait Shape {
+pub trait TmaTiling {
     const ROWS: usize;
     const COLUMNS: usize;
     const CLUSTER: u32;
@@ -41,8 +42,8 @@ pub trait Shape {
     const THREADS: u32 = (Self::CONSUMERS as u32 + 1) * WARPGROUP;
 }
 
-impl<const ROWS: usize, const COLUMNS: usize, const CLUSTER: u32> Shape
-    for Tile<ROWS, COLUMNS, CLUSTER>
+impl<const ROWS: usize, const COLUMNS: usize, const CLUSTER: u32> TmaTiling
+    for CtaTile<ROWS, COLUMNS, CLUSTER>
 {
     const ROWS: usize = ROWS;
     const COLUMNS: usize = COLUMNS;
@@ -57,36 +58,37 @@ pub struct Consumer<'a> {
     pub c: Option<&'a TensorMap>,
 }
 
-/// A stage of the ring, and the phase of its barriers that this turn ends.
+/// A stage of the pipeline, and the phase of that stage's barriers which its next use ends.
 #[derive(Clone, Copy, Default)]
-pub struct Turn {
+pub struct PipelineState {
     stage: u32,
     phase: u32,
 }
 
-/// The ring for one kind of operand, shape and layout.
-pub struct Ring<O, S, L>(PhantomData<(O, S, L)>);
+/// The pipeline for one main loop, tiling and layout.
+pub struct TmaPipeline<M, S, L>(PhantomData<(M, S, L)>);
 
-impl<O: Operands, S: Shape, L: Majors> Ring<O, S, L> {
+impl<M: Mainloop, S: TmaTiling, L: Majors> TmaPipeline<M, S, L> {
     const CLUSTER: u32 = cluster_size(S::CLUSTER);
     const WARPS: usize = 4 * S::CONSUMERS;
     pub(super) const B_SLABS: usize = S::COLUMNS / SLAB_ROWS;
     /// Each plane is A's slabs, then B's.
     pub(super) const PLANE_BYTES: usize = (S::CONSUMERS + Self::B_SLABS) * SLAB_BYTES;
-    const STAGE_BYTES: usize = O::PLANES * Self::PLANE_BYTES;
-    const STAGING_AT: usize = BUDGET - Self::WARPS * O::STAGING_BYTES;
+    const STAGE_BYTES: usize = M::PLANES * Self::PLANE_BYTES;
+    const STAGING_AT: usize = BUDGET - Self::WARPS * M::STAGING_BYTES;
     const STAGES: usize = Self::STAGING_AT / Self::STAGE_BYTES;
     /// The K of a stage.
-    pub const DEPTH: usize = ROW_BYTES / size_of::<O::Piece>();
+    pub const DEPTH: usize = ROW_BYTES / size_of::<M::Piece>();
     pub const SHARED_BYTES: usize = BUDGET + 2 * Self::STAGES * size_of::<u64>();
 
     /// Where a slab of a stage's first plane starts in shared memory.
     #[inline(always)]
-    pub(super) fn slab_start(turn: Turn, slab: usize) -> usize {
-        turn.stage as usize * Self::STAGE_BYTES + slab * SLAB_BYTES
+    pub(super) fn slab_start(state: PipelineState, slab: usize) -> usize {
+        state.stage as usize * Self::STAGE_BYTES + slab * SLAB_BYTES
     }
 
-    /// The barrier that ends when a stage has been filled, and the one for when it has been read.
+    /// A stage's full barrier, which ends when the stage has been filled, and its empty barrier,
+    /// which ends when the stage has been read.
     #[inline(always)]
     fn barriers(stage: u32) -> (Barrier, Barrier) {
         let slots =
@@ -95,11 +97,11 @@ impl<O: Operands, S: Shape, L: Majors> Ring<O, S, L> {
     }
 
     #[inline(always)]
-    pub(super) fn after(Turn { stage, phase }: Turn) -> Turn {
+    pub(super) fn after(PipelineState { stage, phase }: PipelineState) -> PipelineState {
         if stage + 1 == Self::STAGES as u32 {
-            Turn { stage: 0, phase: phase ^ 1 }
+            PipelineState { stage: 0, phase: phase ^ 1 }
         } else {
-            Turn { stage: stage + 1, phase }
+            PipelineState { stage: stage + 1, phase }
         }
     }
 
@@ -110,72 +112,78 @@ impl<O: Operands, S: Shape, L: Majors> Ring<O, S, L> {
 
     /// Waits until a stage has been filled.
     #[inline(always)]
-    pub(super) unsafe fn acquire(turn: Turn) {
+    pub(super) unsafe fn acquire(state: PipelineState) {
         // SAFETY: the barriers are initialised before any consumer starts.
-        unsafe { Self::barriers(turn.stage).0.wait(turn.phase) };
+        unsafe { Self::barriers(state.stage).0.wait(state.phase) };
     }
 
     /// Tells every producer that writes to the stage that this warp has read it.
     #[inline(always)]
-    pub(super) unsafe fn release(turn: Turn) {
+    pub(super) unsafe fn release(state: PipelineState) {
         if warp::lane_id() < Self::CLUSTER {
             // SAFETY: the cluster's blocks outlive each other's arrivals.
-            unsafe { Self::barriers(turn.stage).1.arrive_in(warp::lane_id()) };
+            unsafe { Self::barriers(state.stage).1.arrive_in(warp::lane_id()) };
         }
     }
 
     #[inline(always)]
-    unsafe fn fill([a, b]: [Source<'_>; 2], problem: &Problem, task: &Task, k: u32, turn: Turn) {
+    unsafe fn fill(
+        [a, b]: [Source<'_>; 2],
+        problem: &Problem,
+        task: &Task,
+        k: u32,
+        state: PipelineState,
+    ) {
         let (filled, my_b_slabs) =
-            (Self::barriers(turn.stage).0, Self::B_SLABS / Self::CLUSTER as usize);
+            (Self::barriers(state.stage).0, Self::B_SLABS / Self::CLUSTER as usize);
         let first_b_slab = (thread::block_idx_x() % Self::CLUSTER) as usize * my_b_slabs;
-        for plane in 0..O::PLANES {
-            let to = |slab| Self::slab_start(turn, slab) + plane * Self::PLANE_BYTES;
+        for plane in 0..M::PLANES {
+            let to = |slab| Self::slab_start(state, slab) + plane * Self::PLANE_BYTES;
             // An operand that every batch shares is a stack of one.
             let at = |line: usize, slab: usize, batch_stride: isize| {
                 let batch = if batch_stride == 0 { 0 } else { task.batch };
-                [(line + slab * SLAB_ROWS) as u32, k, (batch * O::PLANES + plane) as u32]
+                [(line + slab * SLAB_ROWS) as u32, k, (batch * M::PLANES + plane) as u32]
             };
             // SAFETY: the caller's promise.
             unsafe {
                 for i in 0..S::CONSUMERS {
-                    a.load::<O::Piece>(to(i), at(task.row, i, problem.a.batch_stride), filled, 1);
+                    a.load::<M::Piece>(to(i), at(task.row, i, problem.a.batch_stride), filled, 1);
                 }
                 for j in (0..my_b_slabs).map(|j| first_b_slab + j) {
                     let at = at(task.column, j, problem.b.batch_stride);
-                    b.load::<O::Piece>(to(S::CONSUMERS + j), at, filled, Self::CLUSTER);
+                    b.load::<M::Piece>(to(S::CONSUMERS + j), at, filled, Self::CLUSTER);
                 }
             }
         }
     }
 
     #[inline(always)]
-    unsafe fn produce(maps: &Maps, problem: &Problem, boxes: Boxes) {
+    unsafe fn produce(maps: &TensorMaps, problem: &Problem, boxes: Boxes) {
         let a = Source::new(&maps.a, L::A_K_MAJOR, problem.m, boxes.missing[0]);
         let b = Source::new(&maps.b, L::B_K_MAJOR, problem.n, boxes.missing[1]);
-        let mut turn = Turn::default();
+        let mut state = PipelineState::default();
         let mut backwards = false;
         for task in problem.my_tasks(S::ROWS, S::COLUMNS) {
             let stages = Self::stages_of(&task);
             let missing = a.missing_bytes(task.row, S::CONSUMERS)
                 + b.missing_bytes(task.column, Self::B_SLABS);
-            let bytes = Self::STAGE_BYTES as u32 - O::PLANES as u32 * missing;
+            let bytes = Self::STAGE_BYTES as u32 - M::PLANES as u32 * missing;
             for count in 0..stages {
                 let stage = if backwards { stages - 1 - count } else { count };
-                let (filled, read) = Self::barriers(turn.stage);
+                let (filled, read) = Self::barriers(state.stage);
                 // SAFETY: every consumer in the cluster has left the stage.
                 unsafe {
-                    read.wait(turn.phase ^ 1);
+                    read.wait(state.phase ^ 1);
                     filled.arrive_expecting(bytes);
                     Self::fill(
                         [a, b],
                         problem,
                         &task,
                         task.k_start as u32 + stage * Self::DEPTH as u32,
-                        turn,
+                        state,
                     );
                 }
-                turn = Self::after(turn);
+                state = Self::after(state);
             }
             // The next task starts at the end of K that this one has left in the L2 cache.
             backwards = !backwards;
@@ -184,7 +192,7 @@ impl<O: Operands, S: Shape, L: Majors> Ring<O, S, L> {
 
     /// Readies the barriers.
     #[inline(always)]
-    unsafe fn prepare(maps: &Maps) {
+    unsafe fn prepare(maps: &TensorMaps) {
         // SAFETY: nobody uses shared memory before the cluster has met.
         unsafe {
             if thread::thread_idx_x() == 0 {
@@ -202,14 +210,14 @@ impl<O: Operands, S: Shape, L: Majors> Ring<O, S, L> {
     }
 
     #[inline(always)]
-    pub(super) unsafe fn run(maps: &Maps, problem: &Problem, boxes: Boxes) {
+    pub(super) unsafe fn run(maps: &TensorMaps, problem: &Problem, boxes: Boxes) {
         // SAFETY: the kernel's promise. No block leaves while another may still signal it.
         unsafe {
             // Through a shuffle, so that the compiler knows it to be the same across the warp.
             let warp = warp::shuffle(FULL_MASK, thread::thread_idx_x() / 32, 0) as usize;
             Self::prepare(maps);
             follow_earlier_kernels();
-            if problem.is_vetoed() == Some(true) {
+            if problem.falls_back() == Some(true) {
                 return;
             }
 
@@ -219,8 +227,8 @@ impl<O: Operands, S: Shape, L: Majors> Ring<O, S, L> {
                     wgmma::claim_registers::<232>();
                 }
                 let staging = Shared::dynamic()
-                    .slice(Self::STAGING_AT + warp * O::STAGING_BYTES, O::STAGING_BYTES);
-                O::consume::<S, L>(
+                    .slice(Self::STAGING_AT + warp * M::STAGING_BYTES, M::STAGING_BYTES);
+                M::consume::<S, L>(
                     Consumer { warp, staging, c: boxes.has_c.then_some(&maps.c) },
                     problem,
                 );
@@ -239,18 +247,18 @@ impl<O: Operands, S: Shape, L: Majors> Ring<O, S, L> {
     }
 }
 
-/// Declares kernels, each for every combination of its operands, shapes and layouts.
-macro_rules! ring_kernels {
-    ($($name:ident: $operands:tt, $shapes:tt, $layouts:tt;)*) => {$(
+/// Declares kernels, each for every combination of its main loops, tilings and layouts.
+macro_rules! tma_kernels {
+    ($($name:ident: $mainloops:tt, $tilings:tt, $layouts:tt;)*) => {$(
         #[kernel(
-            O = $operands, S = $shapes, L = $layouts,
+            M = $mainloops, S = $tilings, L = $layouts,
             max_threads = S::THREADS, min_blocks = 1, _cluster = S::CLUSTER, arch = 90,
         )]
-        pub unsafe fn $name<O: Operands, S: Shape, L: Majors>(#[grid_constant] maps: &Maps, problem: Problem, boxes: Boxes) {
+        pub unsafe fn $name<M: Mainloop, S: TmaTiling, L: Majors>(#[grid_constant] maps: &TensorMaps, problem: Problem, boxes: Boxes) {
             // SAFETY: the caller's promise.
-            unsafe { Ring::<O, S, L>::run(maps, &problem, boxes) }
+            unsafe { TmaPipeline::<M, S, L>::run(maps, &problem, boxes) }
         }
     )*};
 }
 
-pub(super) use ring_kernels;
+pub(super) use tma_kernels;

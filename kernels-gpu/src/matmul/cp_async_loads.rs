@@ -1,11 +1,12 @@
-//! An operand's tile in shared memory, and the `cp.async` loop that fills it.
+//! A *panel*, which is one stage of one operand in shared memory, and the `cp.async` loop that
+//! fills it.
 
 use cuda_std::prelude::*;
 use cuda_std::tensor::{copy, opaque, opaque_pointer};
 
 use super::problem::Matrix;
 
-/// The shape of a tile: `lines` lines, each with 128 bytes of K. In memory its rows run along
+/// The geometry of a panel: `lines` lines, each with 128 bytes of K. In memory its rows run along
 /// whichever of the two is contiguous in the operand.
 #[derive(Clone, Copy)]
 pub struct Geometry {
@@ -33,7 +34,7 @@ impl Geometry {
         self.extent().1 + padding
     }
 
-    /// The elements that it takes.
+    /// The elements that the panel takes.
     pub const fn size(self) -> usize {
         self.extent().0 * self.pitch()
     }
@@ -43,14 +44,14 @@ impl Geometry {
     }
 }
 
-/// A tile in shared memory, from the element that one lane's first fragment starts at.
+/// A panel in shared memory, from the element that one lane's first fragment starts at.
 #[derive(Clone, Copy)]
-pub struct Tile<T> {
+pub struct Panel<T> {
     pub elements: Shared<T>,
     pub geometry: Geometry,
 }
 
-impl<T: Copy> Tile<T> {
+impl<T: Copy> Panel<T> {
     #[inline(always)]
     pub fn new(whole: Shared<T>, geometry: Geometry, (line, k): (usize, usize)) -> Self {
         let start = geometry.index(line, k);
@@ -61,13 +62,13 @@ impl<T: Copy> Tile<T> {
 /// What a loop may assume of the operands that it copies.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Fit {
-    /// Aligned, and every tile lies inside the matrix.
+    /// Aligned, and every panel lies inside the matrix.
     Whole,
     Aligned,
     Unaligned,
 }
 
-/// One thread's share of copying an operand's tiles, one after another along K. It takes the same
+/// One thread's share of copying an operand's panels, one after another along K. It takes the same
 /// piece of every few rows. What lies outside the matrix becomes zeros.
 pub struct Loader<T> {
     geometry: Geometry,
@@ -124,13 +125,13 @@ impl<T: Copy> Loader<T> {
             && (strides as usize).is_multiple_of(copy::piece::<T>(true))
     }
 
-    /// Starts copying the next tile.
+    /// Starts copying the next panel.
     #[inline(always)]
-    pub unsafe fn start(&mut self, tile: Shared<T>) {
+    pub unsafe fn start(&mut self, panel: Shared<T>) {
         let Self { geometry, fit, pitch, .. } = *self;
         let ((rows, columns), piece) = (geometry.extent(), copy::piece::<T>(fit != Fit::Unaligned));
         let (to, first) =
-            (opaque(tile.slice(self.to, tile.len() - self.to)), opaque_pointer(self.from));
+            (opaque(panel.slice(self.to, panel.len() - self.to)), opaque_pointer(self.from));
         let rows_at_once = self.threads / (columns / piece);
         let width = self.columns_left.clamp(0, piece as i32) as u32;
         for pass in 0..rows / rows_at_once {

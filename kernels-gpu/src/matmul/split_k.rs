@@ -1,4 +1,4 @@
-//! From the sums of K's splits to C.
+//! The split-K reduction: from the partial sums of each split to C.
 
 use cuda_std::prelude::*;
 
@@ -12,7 +12,7 @@ pub const THREADS: usize = 128;
     F = [In<f64, f64>, In<f32, f64>, In<f32, f32>, In<f16, f32>, In<bf16, f32>, In<u8, u32>, In<u32, u32>, In<u64, u64>],
     max_threads = THREADS as u32,
 )]
-pub unsafe fn matmul_join<F: Formats>(problem: Problem) {
+pub unsafe fn matmul_reduce_splits<F: Formats>(problem: Problem) {
     let [rows, columns] = problem.tile;
     let task =
         problem.task(problem.whole_tiles + thread::block_idx_x(), rows as usize, columns as usize);

@@ -1,4 +1,5 @@
-//! Splits `f32` values into three `bf16` pieces that add up to them exactly.
+//! bf16x3: decomposes each `f32` value into three `bf16` pieces that add up to it exactly. The
+//! first, second and third pieces of a matrix each make a *plane*.
 
 use core::array::from_fn;
 
@@ -18,16 +19,17 @@ const SAFE_EXPONENT: u32 = 50;
 
 #[repr(C)]
 #[derive(Clone, Copy, DeviceCopy)]
-pub struct Splitting {
-    /// Its lines are contiguous.
+pub struct Decomposition {
+    /// The `f32` matrices, whose lines are contiguous.
     pub from: Matrix,
     /// Three planes for each matrix, with lines padded to whole runs.
     pub to: Matrix,
     pub matrices: usize,
     pub lines: usize,
     pub line_len: usize,
-    /// A `u32` to set if some value is neither zero nor in the safe range.
-    pub veto: u64,
+    /// The address of the fallback flag, a `u32` to set if some value is neither zero nor in the
+    /// safe range.
+    pub fallback_flag: u64,
 }
 
 #[inline(always)]
@@ -37,7 +39,7 @@ fn is_safe(x: f32) -> bool {
 }
 
 #[kernel(max_threads = THREADS as u32, arch = 80)]
-pub unsafe fn matmul_split(job: Splitting) {
+pub unsafe fn matmul_decompose(job: Decomposition) {
     let run = thread::block_idx_x() as usize * THREADS + thread::thread_idx_x() as usize;
     let line_runs = job.line_len.div_ceil(RUN);
     let (line, start) = (run / line_runs, run % line_runs * RUN);
@@ -55,7 +57,7 @@ pub unsafe fn matmul_split(job: Splitting) {
             from_fn(|i| if i < valid { *from.add(i) } else { 0.0 })
         };
         if !rest.iter().fold(true, |safe, &x| safe & is_safe(x)) {
-            atomic::exchange(job.veto as *mut u32, 1);
+            atomic::exchange(job.fallback_flag as *mut u32, 1);
         }
         for plane in 0..3 {
             let pairs: [u32; 4] = from_fn(|i| round_pair::<bf16>([rest[2 * i], rest[2 * i + 1]]));
