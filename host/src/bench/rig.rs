@@ -1,4 +1,4 @@
-//! What all rows share: the opponents, the race against them, and the verdict on a result.
+//! What all rows share: the baselines, the race against them, and the verdict on a result.
 
 use std::cell::{Cell, OnceCell};
 use std::fmt::{self, Display};
@@ -8,7 +8,11 @@ use cuprum::{Array, Device, Element};
 
 use super::rows::Row;
 use crate::baseline::{Cublas, Driver};
-use crate::timing::{self, Batch, Clock, Timing};
+use crate::timing::{self, Batch, Clock, Timing, repeat};
+
+/// The seeds of the inputs on which work that makes its own result is timed, and then checked.
+pub const TIMED: u64 = 100;
+pub const CHECKED: u64 = 200;
 
 /// What one repetition gets done.
 #[derive(Clone, Copy, Debug)]
@@ -16,7 +20,7 @@ pub enum Amount {
     /// Read plus written.
     Bytes(usize),
     Flops(f64),
-    /// Too little for a rate to mean anything.
+    /// Too little, or too mixed, for a rate to mean anything.
     Latency,
 }
 
@@ -56,7 +60,7 @@ pub fn verify_all_written<T: Element>(out: &Array<T>) -> Result<()> {
     Ok(())
 }
 
-/// Loads each opponent when a row first needs it.
+/// Loads each baseline when a row first needs it.
 #[derive(Default)]
 pub struct Rig {
     driver: OnceCell<Result<Driver>>,
@@ -65,7 +69,7 @@ pub struct Rig {
     budget: Cell<f64>,
 }
 
-fn opponent<T>(slot: &OnceCell<Result<T>>, load: fn() -> Result<T>) -> Result<&T> {
+fn baseline<T>(slot: &OnceCell<Result<T>>, load: fn() -> Result<T>) -> Result<&T> {
     let loaded = slot.get_or_init(|| match Device::current()?.is_cpu() {
         true => Err(anyhow!("the baseline needs a GPU")),
         false => load(),
@@ -75,11 +79,11 @@ fn opponent<T>(slot: &OnceCell<Result<T>>, load: fn() -> Result<T>) -> Result<&T
 
 impl Rig {
     pub fn driver(&self) -> Result<&Driver> {
-        opponent(&self.driver, Driver::load)
+        baseline(&self.driver, Driver::load)
     }
 
     pub fn cublas(&self) -> Result<&Cublas> {
-        opponent(&self.cublas, Cublas::load)
+        baseline(&self.cublas, Cublas::load)
     }
 
     /// The version of cuBLAS, if a row has used it.
@@ -111,12 +115,31 @@ impl Rig {
         let timings = timing::compare(clock, self.budget.get(), &mut rivals)?;
         Ok(Measurement { ours: timings[0], baseline: present.map(|()| timings[1]), amount })
     }
+
+    /// Races `ours`, which must read and write `bytes` in all, with a copy that does the same.
+    pub fn against_copy<R>(
+        &self,
+        clock: Clock,
+        bytes: usize,
+        ours: impl FnMut() -> Result<R>,
+    ) -> Result<Measurement> {
+        let len = bytes / 2 / size_of::<f32>();
+        let (from, to) = (Array::random([len], 9)?, Array::empty([len])?);
+        let copy = batch_of(self.driver(), |driver, count| driver.copy(&to, &from, count));
+        self.race(clock, Amount::Bytes(bytes), repeat(ours), copy)
+    }
+
+    /// Times a row whose baseline is a peer's time, which comes from a file.
+    pub fn alone<R>(&self, ours: impl FnMut() -> Result<R>) -> Result<Measurement> {
+        let missing = anyhow!("--peers has no time for this row");
+        self.race(Clock::Wall, Amount::Latency, repeat(ours), Err(missing))
+    }
 }
 
-/// The batch in which `opponent`, if it is there, does `work`.
+/// The batch in which `baseline`, if it is there, does `work`.
 pub fn batch_of<'a, O: Copy + 'a>(
-    opponent: Result<O>,
+    baseline: Result<O>,
     mut work: impl FnMut(O, usize) -> Result<()> + 'a,
 ) -> Result<Batch<'a>> {
-    opponent.map(|opponent| Box::new(move |count| work(opponent, count)) as Batch<'a>)
+    baseline.map(|baseline| Box::new(move |count| work(baseline, count)) as Batch<'a>)
 }

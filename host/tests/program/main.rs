@@ -5,4 +5,5 @@ mod bench;
 mod commands;
 mod compatibility;
 mod files;
+mod outputs;
 mod support;
