@@ -11,8 +11,8 @@ use serde::Serialize;
 
 use crate::device::{self, Description};
 use crate::output::{self, Progress, Validation};
-use crate::pending_api::{KernelCount as _, unfused};
 use crate::{data, positive, timing};
+use cuprum::unfused;
 
 pub const EXAMPLES: &str = "\
 Examples:

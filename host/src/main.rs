@@ -13,7 +13,6 @@ mod list_devices;
 mod matmul;
 mod matmul_reference;
 mod output;
-mod pending_api;
 mod programs;
 mod timing;
 mod zero_copy;

@@ -5,7 +5,7 @@ use std::time::Instant;
 use anyhow::Result;
 use cuprum::{Device, Event, Graph, Stream};
 
-use crate::pending_api::{__await_compiles, Flush as _};
+use cuprum::__await_compiles;
 
 /// Long enough to drown the clocks' resolution and the cost of one synchronise.
 const BATCH_SECONDS: f64 = 8e-3;

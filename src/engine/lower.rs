@@ -7,7 +7,7 @@ use cuda_std::__private::Kind;
 use smallvec::SmallVec;
 
 use super::compiler::Request;
-use super::fuse::{Fusion, Shape};
+use super::fuse::{Fusion, Nest};
 use super::record::{Function, Record};
 use crate::backend::plan::{Axis, FusedPlan, MapPlan, Port, Program, ReducePlan};
 use crate::backend::{Dimensions, Params, cpu};
@@ -134,12 +134,12 @@ enum Code {
 impl Fused {
     /// `skew` tells how far a slot's storage is from being aligned.
     pub fn new(device: Device, fusion: Fusion, skew: impl Fn(u16) -> u64) -> Self {
-        let Fusion { program, mut ports, shape, scalars } = fusion;
+        let Fusion { program, mut ports, nest, scalars } = fusion;
         let inputs = ports.len() - program.stores.len();
         let (mut accesses, mut slots) = (Vec::new(), Vec::new());
         for (i, port) in ports.iter_mut().enumerate().filter(|(_, port)| port.has_storage()) {
-            let (mut bytes, how) = usage((i, port), shape.axes(), inputs);
-            if let (Kind::Partial(_), Shape::Reduce { order, .. }) = (port.kind, &shape) {
+            let (mut bytes, how) = usage((i, port), nest.axes(), inputs);
+            if let (Kind::Partial(_), Nest::Reduce { order, .. }) = (port.kind, &nest) {
                 bytes.end *= order.chunks as usize;
             }
             accesses.push((port.slot, bytes, how));
@@ -152,15 +152,15 @@ impl Fused {
             dimensions,
             words,
         };
-        let code = match (device.card(), shape) {
-            (None, Shape::Map(axes)) => {
+        let code = match (device.card(), nest) {
+            (None, Nest::Map(axes)) => {
                 Code::Cpu(Arc::new(program), MapPlan::new(ports, inputs, axes))
             }
-            (None, Shape::Reduce { .. }) => unreachable!("the CPU fuses only short reductions"),
-            (Some(card), Shape::Map(axes)) => {
+            (None, Nest::Reduce { .. }) => unreachable!("the CPU fuses only short reductions"),
+            (Some(card), Nest::Map(axes)) => {
                 on_gpu(card, FusedPlan::map(program, MapPlan::new(ports, inputs, axes)))
             }
-            (Some(card), Shape::Reduce { axes, order, cluster }) => {
+            (Some(card), Nest::Reduce { axes, order, cluster }) => {
                 on_gpu(card, FusedPlan::reduce(program, &ports, *axes, order, cluster))
             }
         };

@@ -11,13 +11,13 @@ mod fuse;
 pub mod grid;
 mod lower;
 pub mod map;
-mod mode;
 pub mod operand;
 mod pending;
 mod plans;
+mod policy;
 mod record;
 pub mod reduce;
 pub mod walk;
 
 pub use compiler::await_compiles;
-pub use mode::unfused;
+pub use policy::unfused;

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use super::lower;
-use super::mode::{self, Mode};
 use super::plans::Plans;
+use super::policy::{self, Policy};
 use super::record::Record;
 use crate::runtime::backlog::{self, Backlog, Deferred, Touch};
 use crate::runtime::work::Sink;
@@ -44,7 +44,7 @@ pub fn submit(device: Device, record: Record, storages: &[&Arc<Storage>]) -> Res
     let launches = if capture::is_active() { record.launches() } else { 0 };
     let mut record = Some(record);
     device.with_stream(|stream| {
-        if mode::current()? != Mode::Off {
+        if policy::current()? != Policy::Off {
             let defer = |backlog: &Arc<Backlog>| defer(backlog, &mut record, &touches);
             backlog::offer(stream, &touches, defer)?.transpose()?;
         }

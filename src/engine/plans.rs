@@ -10,8 +10,8 @@ use smallvec::SmallVec;
 use super::compiler::{self, Urgency};
 use super::fuse::{self, Action, Target};
 use super::lower::{self, ALIGNMENT, Fused};
-use super::mode::{self, Mode};
 use super::pending::Slot;
+use super::policy::{self, Policy};
 use super::record::Record;
 use crate::backend::cuda::Arch;
 use crate::backend::plan::{ReducePlan, volume};
@@ -88,8 +88,8 @@ impl Plans {
         if records.len() < 2 {
             return None;
         }
-        let (mode, is_captured) = (mode::current().ok()?, capture::is_active());
-        let urgency = if is_captured || mode == Mode::Always {
+        let (policy, is_captured) = (policy::current().ok()?, capture::is_active());
+        let urgency = if is_captured || policy == Policy::Always {
             Urgency::Now
         } else if compiler::has_come_before(&Outline(records)) {
             Urgency::Background
@@ -99,7 +99,7 @@ impl Plans {
         } else {
             return None;
         };
-        let plan = self.get(records, slots, device, mode);
+        let plan = self.get(records, slots, device, policy);
         let fits =
             is_captured || device.card().is_none_or(|card| plan.peak <= card.device_pool.room());
         let ready = plan.requests().fold(true, |ready, request| request.poll(urgency) & ready);
@@ -110,7 +110,13 @@ impl Plans {
         Some(plan)
     }
 
-    fn get(&mut self, records: &[Record], slots: &[Slot], device: Device, mode: Mode) -> &mut Plan {
+    fn get(
+        &mut self,
+        records: &[Record],
+        slots: &[Slot],
+        device: Device,
+        policy: Policy,
+    ) -> &mut Plan {
         // Another thread may drop a handle at any time, so each is looked at once.
         let key = &mut self.key;
         key.clear();
@@ -143,7 +149,7 @@ impl Plans {
 
         let live: Vec<bool> = (0..slots.len()).map(|slot| key[1 + 2 * slot] & 1 == 1).collect();
         let plan = Plan::new(records, slots, &live, device);
-        if mode == Mode::Explain {
+        if policy == Policy::Explain {
             let notes: String =
                 plan.steps.iter().map(|step| format!("  {}\n", step.note)).collect();
             // A closed stderr is no reason to fail.

@@ -8,6 +8,7 @@ mod copies;
 mod cumsum;
 mod display;
 mod exchange;
+mod fusion;
 mod indexing;
 mod join;
 mod kernels;

@@ -8,8 +8,8 @@ use super::rig::{Amount, Measurement, Rig, batch_of, verify};
 use crate::baseline::Driver;
 use crate::data;
 use crate::graphs::Stages;
-use crate::pending_api::unfused;
 use crate::timing::{self, Clock, repeat};
+use cuprum::unfused;
 
 /// A graph with a kernel for each operation of `work`.
 fn capture_unfused<R>(work: impl FnOnce() -> cuprum::Result<R>) -> Result<(Graph, R)> {

@@ -4,7 +4,6 @@ use cuprum::{Array, Result, s};
 
 use super::mlp::Linear;
 use super::normalize::LayerNorm;
-use crate::pending_api::Softmax as _;
 
 pub struct Gpt2 {
     pub heads: usize,

@@ -29,12 +29,12 @@ pub struct Fusion {
     pub program: Program,
     /// The inputs, then the outputs.
     pub ports: Ports,
-    pub shape: Shape,
+    pub nest: Nest,
     /// For each port that is an operation's scalar, that operation and its port.
     pub scalars: Vec<(usize, Output)>,
 }
 
-pub enum Shape {
+pub enum Nest {
     Map(Axes),
     /// The kept axes, and the reduced ones.
     Reduce {
@@ -44,11 +44,11 @@ pub enum Shape {
     },
 }
 
-impl Shape {
+impl Nest {
     pub fn axes(&self) -> impl Iterator<Item = &Axis> {
         match self {
-            Shape::Map(axes) => std::slice::from_ref(axes),
-            Shape::Reduce { axes, .. } => &axes[..],
+            Nest::Map(axes) => std::slice::from_ref(axes),
+            Nest::Reduce { axes, .. } => &axes[..],
         }
         .iter()
         .flatten()
@@ -174,12 +174,12 @@ impl Scheduler<'_> {
                 .map(|&axis| Axis { len: group.frame.lens[axis], strides: strides(axis) })
                 .collect()
         };
-        let shape = match (&group.frame.rows, self.first_total(group)) {
+        let nest = match (&group.frame.rows, self.first_total(group)) {
             (Some(rows), Some(total)) => {
                 let axes = Box::new([axes(&sorted_axes(total, false)), axes(&rows.reduced)]);
-                Shape::Reduce { axes, order: rows.order, cluster }
+                Nest::Reduce { axes, order: rows.order, cluster }
             }
-            _ => Shape::Map(axes(&Vec::from_iter(0..group.frame.lens.len()))),
+            _ => Nest::Map(axes(&Vec::from_iter(0..group.frame.lens.len()))),
         };
         let ports = ports
             .iter()
@@ -187,7 +187,7 @@ impl Scheduler<'_> {
             .collect();
         steps
             .reversed
-            .push((Action::Fused(Box::new(Fusion { program, ports, shape, scalars })), note));
+            .push((Action::Fused(Box::new(Fusion { program, ports, nest, scalars })), note));
     }
 
     fn first_total(&self, group: &Group) -> Option<&Record> {

@@ -14,7 +14,7 @@ mod pull;
 
 use std::sync::Arc;
 
-pub use finish::{Action, Fusion, Shape};
+pub use finish::{Action, Fusion, Nest};
 
 use self::flow::Flow;
 use self::group::Group;

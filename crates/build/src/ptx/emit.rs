@@ -25,7 +25,7 @@ pub(super) fn whole(mut out: String, items: &[Item]) -> Result<String> {
 ///
 /// Private names hold hashes and counters that depend on the rest of the crate. They are numbered afresh, so that
 /// a kernel's text, and with it the driver's cache, changes only when its code does.
-pub(super) fn piece(mut out: String, items: &[&Item]) -> Result<String> {
+pub(super) fn standalone(mut out: String, items: &[&Item]) -> Result<String> {
     let is_private = |item: &Item| {
         item.name.starts_with(markers::STATIC_SHARED)
             || !(item.kind == Kind::Kernel

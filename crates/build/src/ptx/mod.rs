@@ -151,7 +151,7 @@ impl Module {
         let kernels = self.items.iter().enumerate().filter(|(_, item)| item.kind == Kind::Kernel);
         kernels
             .map(|(index, Item { name, bounds, .. })| {
-                Ok((&**name, Kernel { ptx: self.piece(index)?, digest: bounds.digest }))
+                Ok((&**name, Kernel { ptx: self.standalone(index)?, digest: bounds.digest }))
             })
             .collect()
     }
@@ -161,7 +161,7 @@ impl Module {
         self.items.iter().find(|item| item.name == kernel).map_or("", |item| &item.bounds.module)
     }
 
-    fn piece(&self, index: usize) -> Result<String> {
+    fn standalone(&self, index: usize) -> Result<String> {
         let kernel = &self.items[index];
         let mut seen = vec![false; self.items.len()];
         let mut reached = Vec::new();
@@ -182,7 +182,7 @@ impl Module {
                 kernel.name
             )));
         }
-        emit::piece(self.header(target), &reached)
+        emit::standalone(self.header(target), &reached)
     }
 
     /// Lists what an item reaches, and then the item. A variable's initialiser is followed only as far as

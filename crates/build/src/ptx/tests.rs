@@ -8,7 +8,7 @@ fn parse(items: &str) -> Result<Module, CudaBuilderError> {
     Module::parse(&format!("{HEADER}{items}"), Target::BASE)
 }
 
-fn piece(items: &str, kernel: &str) -> String {
+fn module(items: &str, kernel: &str) -> String {
     parse(items)
         .unwrap()
         .split()
@@ -47,7 +47,7 @@ fn with_vtable(hash: &str, n: u32) -> String {
 }
 
 #[test]
-fn a_piece_holds_what_its_kernel_reaches_in_a_loadable_order() {
+fn a_kernels_module_holds_what_its_kernel_reaches_in_a_loadable_order() {
     let expected = "\
 .version 8.0
 .target sm_70
@@ -82,12 +82,12 @@ bra $L0;
 ret;
 }
 ";
-    assert_eq!(piece(&(with_vtable("abc", 3) + &kernel("other", "")), "user"), expected);
+    assert_eq!(module(&(with_vtable("abc", 3) + &kernel("other", "")), "user"), expected);
 }
 
 #[test]
-fn a_piece_holds_nothing_else() {
-    let other = piece(
+fn a_kernels_module_holds_nothing_else() {
+    let other = module(
         &(with_vtable("abc", 3) + &kernel("other", "/* { */ trap; // vtable_$_abc }")),
         "other",
     );
@@ -98,12 +98,13 @@ fn a_piece_holds_nothing_else() {
 }
 
 #[test]
-fn a_piece_does_not_depend_on_its_neighbours() {
+fn a_kernels_module_does_not_depend_on_its_neighbours() {
     assert_eq!(
-        piece(&with_vtable("abc", 3), "user"),
-        piece(&(kernel("new", "") + &with_vtable("f00", 41)), "user")
+        module(&with_vtable("abc", 3), "user"),
+        module(&(kernel("new", "") + &with_vtable("f00", 41)), "user")
     );
-    let shared = |id| piece(&kernel("k", &format!("mov.u32 %r1, __cuprum_shared_{id}_64_4;")), "k");
+    let shared =
+        |id| module(&kernel("k", &format!("mov.u32 %r1, __cuprum_shared_{id}_64_4;")), "k");
     assert_eq!(shared(7), shared(8));
 }
 
@@ -117,10 +118,10 @@ fn bounds_become_directives_and_raise_the_target() {
     for (name, target, directives) in
         [("plain", "70", ")\n{"), ("ampere", "80", ampere), ("hopper", "90a", hopper)]
     {
-        let piece = piece(&items, name);
+        let module = module(&items, name);
         assert!(
-            piece.contains(&format!(".target sm_{target}\n")) && piece.contains(directives),
-            "{piece}"
+            module.contains(&format!(".target sm_{target}\n")) && module.contains(directives),
+            "{module}"
         );
     }
     let whole = parse(&items).unwrap().whole().unwrap();
@@ -146,15 +147,17 @@ fn shared_memory_is_declared_once_where_it_is_used() {
         ["\n.shared .align 16 .b8 ", "\n.extern .shared .align 1024 .b8 __cuprum_dynamic_shared[];"]
             .map(|declaration| ptx.matches(declaration).count())
     };
-    assert_eq!(count(piece(&items, "a")), [1, 0]);
-    assert!(piece(&items, "b").contains(" $s0[4096];") && piece(&items, "b").contains("%r1,$s0;"));
-    assert_eq!(count(piece(&items, "c")), [0, 1]);
+    assert_eq!(count(module(&items, "a")), [1, 0]);
+    assert!(
+        module(&items, "b").contains(" $s0[4096];") && module(&items, "b").contains("%r1,$s0;")
+    );
+    assert_eq!(count(module(&items, "c")), [0, 1]);
     assert_eq!(count(parse(&items).unwrap().whole().unwrap()), [1, 1]);
 }
 
 #[test]
 fn vector_aligned_parameters_that_are_read_in_place_get_a_tensor_maps_alignment() {
-    let aligned = |code| piece(&kernel("k", code).replace(".align 64", ".align 16"), "k");
+    let aligned = |code| module(&kernel("k", code).replace(".align 64", ".align 16"), "k");
     assert!(aligned("mov.b64 %rd1, __cuprum_param_1;").contains(".param .align 64 "));
     assert!(aligned("mov.b64 %rd1, 0;").contains(".param .align 16 "));
 }
@@ -162,7 +165,7 @@ fn vector_aligned_parameters_that_are_read_in_place_get_a_tensor_maps_alignment(
 #[test]
 fn a_parameter_marker_names_the_parameter() {
     let items = kernel("k", "mov.b64 %rd1, __cuprum_param_1;");
-    assert!(piece(&items, "k").contains("mov.b64 %rd1,$p1;"));
+    assert!(module(&items, "k").contains("mov.b64 %rd1,$p1;"));
     assert!(parse(&items).unwrap().whole().unwrap().contains("mov.b64 %rd1,k_param_1;"));
     let error =
         parse(&kernel("k", "mov.b64 %rd1, __cuprum_param_2;")).unwrap().split().unwrap_err();
@@ -175,7 +178,7 @@ fn only_the_drivers_functions_may_be_undefined() {
         ".extern .func  (.param .b32 func_retval0) vprintf\n(\n)\n;\n.extern .func sinf\n()\n;\n";
     let prints = externs.to_owned() + &kernel("prints", "call.uni (retval0), vprintf, ();");
     assert!(
-        piece(&prints, "prints").contains(".extern .func (.param .b32 func_retval0) vprintf\n")
+        module(&prints, "prints").contains(".extern .func (.param .b32 func_retval0) vprintf\n")
     );
     let error =
         parse(&(prints + &kernel("wave", "call.uni sinf, ();"))).unwrap().split().unwrap_err();

@@ -45,9 +45,9 @@ fn the_driver_accepts_every_kernel_in_every_transposition() {
     with_mock(&[], || {
         launch_each::<f16>("matmul_half_", Precision::Full)?;
         launch_each::<bf16>("matmul_half_", Precision::Full)?;
-        launch_each::<f32>("matmul_thirds_", Precision::Full)?;
+        launch_each::<f32>("matmul_bf16x3_", Precision::Full)?;
         launch_each::<f32>("matmul_tf32_", Precision::Tf32)?;
-        launch_each::<f64>("matmul_doubles_", Precision::Full)
+        launch_each::<f64>("matmul_dmma_", Precision::Full)
     });
 }
 

@@ -8,7 +8,7 @@ use crate::{Error, Result};
 
 /// What `CUPRUM_FUSE` asks for.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Mode {
+pub enum Policy {
     Off,
     /// A chain is compiled in the background when it comes again.
     On,
@@ -19,21 +19,21 @@ pub enum Mode {
 }
 
 #[inline]
-pub fn current() -> Result<Mode> {
-    static MODE: LazyLock<Result<Mode>> = LazyLock::new(|| {
+pub fn current() -> Result<Policy> {
+    static POLICY: LazyLock<Result<Policy>> = LazyLock::new(|| {
         let value = std::env::var_os("CUPRUM_FUSE").unwrap_or_default();
         match value.to_str() {
-            Some("0") => Ok(Mode::Off),
-            Some("" | "1") => Ok(Mode::On),
-            Some("explain") => Ok(Mode::Explain),
-            Some("always") => Ok(Mode::Always),
+            Some("0") => Ok(Policy::Off),
+            Some("" | "1") => Ok(Policy::On),
+            Some("explain") => Ok(Policy::Explain),
+            Some("always") => Ok(Policy::Always),
             _ => Err(error!(
                 InvalidInput,
                 "CUPRUM_FUSE is {value:?}; it can be 0, 1, always or explain"
             )),
         }
     });
-    MODE.as_ref().copied().map_err(Error::clone)
+    POLICY.as_ref().copied().map_err(Error::clone)
 }
 
 /// Runs `body` with fusion off on this thread: each operation starts at once, as a kernel of its
