@@ -15,6 +15,7 @@
 //! | `MOCK_WAITS` | 0 makes streams ignore events, to show that a test would notice | 1 |
 //! | `MOCK_LOAD_MS` | the milliseconds that loading a module takes, while every other call waits | 0 |
 //! | `MOCK_LINK_MS` | the milliseconds that `cuLinkAddData` takes, while other calls go on | 0 |
+//! | `MOCK_KEEP` | a folder that gets all PTX that is compiled, as `0.ptx`, `1.ptx` and so on | |
 //! | `MOCK_REFUSE` | PTX that contains this text does not compile | |
 //! | `MOCK_STREAM_BYTES` | the card's memory that each stream takes | 0 |
 //! | `MOCK_EXECUTE` | 1 interprets each kernel but the tensor-core matmuls | 0 |

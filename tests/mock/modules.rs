@@ -105,6 +105,11 @@ extern "C" fn cuLinkAddData_v2(
         if !(ptx.len()..=ptx.len() + 1).contains(&bytes) {
             misuse!("PTX of {bytes} bytes is terminated after {}", ptx.len());
         }
+        if let Some(folder) = std::env::var_os("MOCK_KEEP") {
+            let folder = std::path::Path::new(&folder);
+            let number = std::fs::read_dir(folder).unwrap().count();
+            std::fs::write(folder.join(format!("{number}.ptx")), &ptx).unwrap();
+        }
         compile(&ptx, link.log).map(|()| link.ptx += &ptx)
     });
     std::thread::sleep(Duration::from_millis(setting("LINK_MS", 0) as u64));

@@ -170,7 +170,7 @@ impl Scheduler<'_> {
     fn compute_root(&self, group: &mut Group, root: usize) -> Result<(), Refusal> {
         let (record, facts) = (&self.records[root], &self.facts[root]);
         if facts.obstacle.is_some() {
-            return Err(Refusal::Cut("the next operation cannot be fused"));
+            return Err(Refusal::Cut("an operation beside it cannot be fused"));
         }
         let axes: SmallVec<[_; 4]> = match facts.is_long {
             true => record.axes.iter().collect(),

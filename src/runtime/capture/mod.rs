@@ -98,9 +98,10 @@ pub fn annotate(note: impl FnOnce() -> String) {
     with_recording(|recording| recording.nodes.last_mut().map(|node| node.note = Some(note())));
 }
 
-/// Notes that deferred work of this capture will use these storages.
+/// Notes that deferred work of this capture will write some of these storages.
 pub fn reserve(touches: &[Touch<'_>]) {
-    with_recording(|recording| touches.iter().for_each(|touch| recording.reserve(touch.0)));
+    let written = touches.iter().filter(|(_, writes)| *writes);
+    with_recording(|recording| written.for_each(|(storage, _)| recording.reserve(storage)));
 }
 
 /// The capture's backlog. It has one, which changes hands when another stream gets work.

@@ -112,6 +112,7 @@ fn an_event_spares_the_wait_for_later_work() {
         let (x, consumer) = (filled(4, 1, 0)?, Stream::new()?);
         let ready = Event::record()?;
         let _later = Array::<u32>::ones([4])?;
+        Stream::current()?.flush()?;
         consumer.wait(&ready)?;
         assert_eq!((consumer.scope(|| copied(&x, 0))?.to_vec()?, queued()), (vec![1; 4], 1));
         ready.synchronize()?;
