@@ -42,6 +42,11 @@ fn random_work_matches_a_sequential_model() {
 }
 
 #[test]
+fn random_work_with_deferred_operations_matches_a_sequential_model() {
+    with_mock(&[super::EXECUTE], || stress::run(30_000, true));
+}
+
+#[test]
 fn random_work_differs_from_the_model_when_streams_do_not_wait() {
     let stderr = with_mock(&[("MOCK_WAITS", "0")], || {
         fill(&Array::empty([1])?, 0, 0)?;
