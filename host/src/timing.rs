@@ -40,7 +40,8 @@ pub fn once<R>(work: impl FnOnce() -> cuprum::Result<R>) -> Result<R> {
 /// Fills the pools, and gets the fused kernels compiled, which happens in the background.
 pub fn warm_up(batch: &mut Batch<'_>) -> Result<()> {
     // The first run may be fused with the work that makes its inputs, and so need other kernels.
-    for _ in 0..2 {
+    // The next ones are seen, and then compiled.
+    for _ in 0..3 {
         batch(1)?;
         __await_compiles();
     }

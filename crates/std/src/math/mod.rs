@@ -17,6 +17,7 @@ pub(crate) mod instruction;
 pub(crate) mod logarithm;
 pub(crate) mod outlined;
 mod polynomial;
+pub(crate) mod power;
 pub(crate) mod trigonometry;
 
 use crate::number::{Element, Float, Number};

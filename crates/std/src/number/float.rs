@@ -6,7 +6,7 @@ use half::{bf16, f16};
 
 use super::arithmetic::Operators;
 use super::{DType, Element, Number};
-use crate::math::{exponential, instruction, logarithm, outlined, trigonometry};
+use crate::math::{exponential, instruction, logarithm, outlined, power, trigonometry};
 
 /// Calls the second function if `Self` is `f64`, and otherwise the first, on `f32` arguments.
 macro_rules! by_width {
@@ -53,7 +53,7 @@ pub trait Float: Number<Sum = Self, Mean = Self> + Neg<Output = Self> {
         /// `sqrt(self² + other²)`, with no overflow on the way.
         hypot(other) = outlined::hypotf, outlined::hypot;
         /// `self` to the power `exponent`.
-        powf(exponent) = outlined::powf, outlined::pow;
+        powf(exponent) = power::pow, outlined::pow;
         /// e to the power `self`.
         exp() = exponential::exp, outlined::exp;
         /// 2 to the power `self`.

@@ -101,6 +101,29 @@ bounds! {
     tanh: 1.5, 4.0;
 }
 
+/// The logarithm's error counts most where the result is huge or tiny.
+#[test]
+fn pow_of_f32_over_the_whole_range_of_results() {
+    for bits in patterns(2_000_000) {
+        let spread = if bits % 4 == 0 { 0x7f80_0000 } else { 0x0100_0000 >> (bits % 64 / 4) };
+        let x = f32::from_bits(
+            (1f32.to_bits() + (bits >> 32) as u32 % spread).wrapping_sub(spread / 2) % 0x7f80_0000,
+        );
+        let y = (f64::from((bits >> 8) as i16) / 320.0 / f64::from(x).ln()) as f32;
+        let error = ulps(math::pow(x, y), f64::from(x).powf(y.into()));
+        assert!(error <= 1.0, "{x} to the power {y} is {error} ULP off");
+    }
+    for (x, y, exact) in [
+        (2.0f32, 10.0, 1024.0),
+        (9.0, 0.5, 3.0),
+        (10.0, 6.0, 1e6),
+        (7.0, 1.0, 7.0),
+        (3.0, 15.0, 14_348_907.0),
+    ] {
+        assert_eq!(math::pow(x, y), exact);
+    }
+}
+
 #[test]
 fn pow() {
     for exponent in [-2.5, -1.0, 0.0, 0.5, 3.0, 17.25, f64::INFINITY, f64::NAN] {
