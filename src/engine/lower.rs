@@ -134,8 +134,8 @@ enum Code {
 impl Fused {
     /// `skew` tells how far a slot's storage is from being aligned.
     pub fn new(device: Device, fusion: Fusion, skew: impl Fn(u16) -> u64) -> Self {
+        let inputs = fusion.inputs();
         let Fusion { program, mut ports, nest, scalars } = fusion;
-        let inputs = ports.len() - program.stores.len();
         let (mut accesses, mut slots) = (Vec::new(), Vec::new());
         for (i, port) in ports.iter_mut().enumerate().filter(|(_, port)| port.has_storage()) {
             let (mut bytes, how) = usage((i, port), nest.axes(), inputs);

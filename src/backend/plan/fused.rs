@@ -19,6 +19,16 @@ const HEAVY: usize = 48;
 /// The registers in which a thread may keep its share of a row.
 const RESIDENT_WORDS: usize = 128;
 
+/// Without packets, this many threads of a row read whole sectors together.
+const SECTOR_THREADS: usize = 8;
+
+fn tune(name: &str, default: usize) -> usize {
+    std::env::var(format!("TUNE_{name}")).map_or(default, |v| v.parse().unwrap())
+}
+
+/// So few blocks leave most of a card idle. Their time is that of the loads which follow each other.
+const FEW_BLOCKS: u64 = 16;
+
 /// The most blocks that Hopper promises to run as a cluster.
 const CLUSTER: u64 = 8;
 
@@ -32,6 +42,8 @@ pub struct Blueprint {
     /// The axis that packets run along.
     pub packed: usize,
     pub lanes: usize,
+    /// Whether a packet may lack some lanes.
+    pub ragged: bool,
     pub form: Form,
 }
 
@@ -217,12 +229,21 @@ impl FusedPlan {
             || whole(reduced[0].len) && whole(order.row_len))
             && (0..inputs).any(is_vector)
             && (inputs..ports.len()).all(|i| !sweeps(i) || is_vector(i));
+        let own = (order.slots as usize / tune("T", SECTOR_THREADS)).clamp(1, width);
         let (direction, lanes, packed) = match (order.along, has_packets) {
-            (false, _) => (Direction::Across, width, 0),
+            (false, _) => (Direction::Across, if kept[0].len == 3 { width.min(3) } else { width }, 0),
             (true, true) => (Direction::Along, width, kept_axes),
-            (true, false) => (Direction::Interleaved(width), 1, kept_axes),
+            (true, false) => (Direction::Interleaved(own), 1, kept_axes),
         };
-        let sharers = order.slots / if order.along { width as u64 } else { 1 };
+        let each = if let Direction::Interleaved(own) = direction { own } else { lanes };
+        let sharers = order.slots / if order.along { each as u64 } else { 1 };
+        let mut lengths: Vec<_> = axes.iter().map(|axis| Divisor::new(axis.len)).collect();
+        let mut groups = volume(&kept);
+        if !order.along {
+            lengths[0] = Divisor::new(kept[0].len.div_ceil(lanes as u64));
+            groups = lengths[0].value * volume(&kept[1..]);
+        }
+        let chunk_blocks = groups.div_ceil(u64::from(THREADS) / sharers);
 
         let end = order.count / order.row_len * order.padded_row;
         let chunk_len = order.chunk_len.min(end);
@@ -233,31 +254,20 @@ impl FusedPlan {
         let first = |i: usize| sweeps(i) && first_sweep.contains(&(i as u16));
         let held = loaded_bytes(&ports[..inputs], first).max(4) * width;
         let resident = program.sweeps(|store| sweeps(inputs + store)) > 1
-            && steps * held <= 4 * RESIDENT_WORDS
+            && steps * held <= 4 * tune("R", RESIDENT_WORDS)
             && steps * width * program.nodes.len() <= 64 * HEAVY;
-        let unrolled =
-            if program.nodes.len() > HEAVY { 1 } else { (2 * IN_FLIGHT).div_ceil(loaded).min(4) };
+        let in_flight = IN_FLIGHT * if chunk_blocks * order.chunks <= FEW_BLOCKS && steps > 4 { tune("F", 16) } else { tune("U", 2) };
+        let most = (4 * HEAVY / program.nodes.len()).clamp(1, in_flight / 16);
         let sweep = Sweep {
             kept: kept_axes,
             direction,
-            steps: if resident {
-                steps
-            } else {
-                unrolled.max(if loaded <= IN_FLIGHT { 2 } else { 1 })
-            },
+            steps: if resident { steps } else { 1 << in_flight.div_ceil(loaded).min(most).ilog2() },
             resident,
             padded: order.padded_row != order.row_len,
             chunked: order.chunks > 1,
             cluster,
         };
 
-        let mut lengths: Vec<_> = axes.iter().map(|axis| Divisor::new(axis.len)).collect();
-        let mut groups = volume(&kept);
-        if !order.along {
-            lengths[0] = Divisor::new(kept[0].len.div_ceil(lanes as u64));
-            groups = lengths[0].value * volume(&kept[1..]);
-        }
-        let chunk_blocks = groups.div_ceil(u64::from(THREADS) / sharers);
         let mut builder = Builder::new(program, ports, &axes, packed, lanes, Form::Reduce(sweep));
         builder.set(Header::Groups, &[groups]);
         builder.set(Header::PackedLen, &[if order.along { order.row_len } else { kept[0].len }]);
@@ -289,7 +299,7 @@ impl Builder {
         let classify = |(i, port): (usize, &Port)| {
             let strides = axes.iter().map(|axis| axis.strides[i]);
             let packing = match port.mode(i, axes, packed, lanes, spacing) {
-                Mode::Vector if lanes > 1 && matches!(port.kind, Kind::Element(_)) => {
+                Mode::Vector if lanes > 1 && lanes.is_power_of_two() && matches!(port.kind, Kind::Element(_)) => {
                     Packing::Vector
                 }
                 _ if axes[packed].strides[i] == port.kind.bytes().max(1) as i64 => {
@@ -306,8 +316,11 @@ impl Builder {
             class
         };
         let ports = ports.iter().enumerate().map(classify).collect();
+        // A single long axis has any length, and one kernel should serve them all.
+        let is_alone = axes.iter().filter(|axis| axis.len > 1).count() < 2;
+        let ragged = lanes > 1 && (is_alone || !axes[packed].len.is_multiple_of(lanes as u64 * spacing));
         Self {
-            blueprint: Blueprint { program, ports, axes: axes.len(), packed, lanes, form },
+            blueprint: Blueprint { program, ports, axes: axes.len(), packed, lanes, ragged, form },
             words,
         }
     }

@@ -5,7 +5,7 @@ use smallvec::{SmallVec, smallvec};
 
 use super::super::builtin;
 use super::super::record::{Function, Record};
-use super::Scheduler;
+use super::{Scheduler, Target, double_buffer};
 use super::group::{Group, Output, Store, sorted_axes};
 use super::place::Place;
 use crate::backend::plan::{
@@ -44,6 +44,12 @@ pub enum Nest {
     },
 }
 
+impl Fusion {
+    pub fn inputs(&self) -> usize {
+        self.ports.len() - self.program.stores.len()
+    }
+}
+
 impl Nest {
     pub fn axes(&self) -> impl Iterator<Item = &Axis> {
         match self {
@@ -69,6 +75,11 @@ impl Steps {
         outputs.iter().for_each(|&(record, port)| self.stored[record] |= 1 << port);
     }
 
+    fn new_slot(&mut self, bytes: usize) -> u16 {
+        self.scratch.push(bytes);
+        (self.first_scratch + self.scratch.len() - 1) as u16
+    }
+
     /// A port on new scratch memory, packed along `axes` in that order, and repeated `copies` times.
     fn scratch(&mut self, kind: Kind, lens: &[u64], axes: &[usize], copies: u64) -> (Port, Place) {
         let (mut place, mut bytes) =
@@ -77,8 +88,7 @@ impl Steps {
             place.strides[axis] = bytes as i64;
             bytes *= lens[axis];
         }
-        let slot = (self.first_scratch + self.scratch.len()) as u16;
-        self.scratch.push((bytes * copies) as usize);
+        let slot = self.new_slot((bytes * copies) as usize);
         (Port { kind, scalar: false, slot, address: 0, extra: bytes }, place)
     }
 }
@@ -90,8 +100,9 @@ impl Scheduler<'_> {
         let mut steps =
             Steps { reversed: Vec::new(), stored, first_scratch: slots, scratch: Vec::new() };
         self.groups.iter().rev().for_each(|group| self.finish_group(group, &mut steps));
-        steps.reversed.reverse();
-        (steps.reversed, steps.scratch)
+        let mut actions = std::mem::take(&mut steps.reversed);
+        actions.reverse();
+        (double_buffer::apply(self.records, actions, |bytes| steps.new_slot(bytes)), steps.scratch)
     }
 
     fn finish_group(&self, group: &Group, steps: &mut Steps) {
@@ -131,11 +142,10 @@ impl Scheduler<'_> {
             (vec![0; nodes.len()], Program::default(), Vec::new());
         let mut scalars = Vec::new();
         for node in kept {
-            numbers[node] = program.nodes.len() as u16;
             let renumber = |values: &[Value]| {
                 values.iter().map(|it| Value { node: numbers[it.node as usize], ..*it }).collect()
             };
-            program.nodes.push(match &nodes[node] {
+            let renumbered = match &nodes[node] {
                 Node::Input(load) => {
                     let load = &group.loads[*load as usize];
                     steps.require(&load.sources);
@@ -145,7 +155,14 @@ impl Scheduler<'_> {
                 }
                 Node::Call(piece, arguments) => Node::Call(*piece, renumber(arguments)),
                 Node::Total(kernel, arguments) => Node::Total(*kernel, renumber(arguments)),
-            });
+            };
+            // What a program computes twice, such as the mean for itself and for the variance, is
+            // computed once. Only a GPU knows that a user's function has no effects.
+            let is_pure = self.target != Target::Cpu
+                || self.records[group.nodes[node].1].function.is_built_in();
+            let known = program.nodes.iter().rposition(|known| is_pure && *known == renumbered);
+            numbers[node] = known.unwrap_or(program.nodes.len()) as u16;
+            program.nodes.extend(known.is_none().then_some(renumbered));
             members.extend((!matches!(nodes[node], Node::Input(_))).then_some(group.nodes[node].1));
         }
         members.dedup();

@@ -6,6 +6,7 @@
 //! they read, whatever the view. Where that would be wrong or wasteful the record is *promoted* to a
 //! root, and the kernels from there on are formed again.
 
+mod double_buffer;
 mod finish;
 mod flow;
 mod group;

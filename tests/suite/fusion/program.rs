@@ -307,7 +307,20 @@ impl Program {
                 self.partner(&target).and_then(|source| self.write(&target, &source))?;
                 x.clone()
             }
-            85..93 => {
+            85..88 => {
+                // Time steps of a stencil, between which the array may be read or written.
+                let [target, beside] = self.neighbours(x)?;
+                for _ in 0..self.choices.usize(2..6) {
+                    self.binary(&target, &beside)?.to_type(x.dtype()).and_then(|next| self.write(&target, &next))?;
+                    match self.choices.u8(..8) {
+                        0 => self.unary(x).map(|seen| self.arrays.push(seen))?,
+                        1 => self.partner(x).and_then(|other| self.write(x, &other))?,
+                        _ => {}
+                    }
+                }
+                x.clone()
+            }
+            88..93 => {
                 // What is computed from a view is written over its neighbour, perhaps after that has changed.
                 let [target, beside] = self.neighbours(x)?;
                 let source = self.unary(&beside)?.to_type(x.dtype())?;

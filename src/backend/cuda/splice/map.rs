@@ -19,7 +19,7 @@ impl Joiner<'_> {
             let packet = make!(self, Long, "add.s64", "{first},{}", turn * THREADS as usize);
             let mut spot =
                 Spot { values: constants.clone(), ..self.locate(packet, tiled, interleave_bits) };
-            self.load(&mut spot, values);
+            self.load(&mut spot, values, None);
             spot
         };
         let spots: Vec<Spot> = (0..packets).map(fetch).collect();

@@ -64,7 +64,7 @@ impl<'a> Joiner<'a> {
             (inputs..).zip(program.stores.iter().copied()).partition(|&(port, _)| moves(port));
 
         let (team, mut row) = self.team(sweep);
-        self.load(&mut row, &steady(0));
+        self.load(&mut row, &steady(0), None);
         let mut spots = Vec::new();
         for stage in 0..=sweeps {
             let end = self.text.only_if(team.exists);
@@ -257,12 +257,17 @@ impl<'a> Joiner<'a> {
     ) {
         let absorbed = totals.iter().flat_map(|total| total.arguments).copied();
         let targets: Vec<Value> = absorbed.chain(stores.iter().map(|&(_, value)| value)).collect();
+        // Without padding, a spot that does not exist is followed by none that does.
+        let past_all = (!team.sweep.padded).then(|| self.text.label());
+        let loaded = past_all.map(|_| self.text.label());
         for spot in spots.iter_mut() {
             spot.values.extend(row.values.iter().map(|(&node, lanes)| (node, lanes.clone())));
-            self.load(spot, &targets);
+            self.load(spot, &targets, loaded);
         }
+        loaded.into_iter().for_each(|label| self.text.place(label));
         for (number, spot) in spots.iter_mut().enumerate() {
-            let end = self.text.only_if(spot.active);
+            let end = self.text.label();
+            emit!(self, "@!{} bra {}", spot.active, past_all.unwrap_or(end));
             self.compute(spot, &targets);
             for lane in 0..self.blueprint.lanes {
                 // A lane across that does not exist only gathers a total which nobody stores.
@@ -280,6 +285,7 @@ impl<'a> Joiner<'a> {
             self.store(spot, stores);
             self.text.place(end);
         }
+        past_all.into_iter().for_each(|label| self.text.place(label));
     }
 
     pub(super) fn replace(&mut self, guard: &str, to: &Words, from: &Words) {

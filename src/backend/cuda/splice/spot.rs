@@ -6,7 +6,7 @@ use cuda_std::__private::{Kind, TOTAL_ARGUMENT};
 use smallvec::{SmallVec, smallvec};
 
 use super::Joiner;
-use super::text::{Class, Reg, Words, emit, make, moved};
+use super::text::{Class, Label, Reg, Words, emit, make, moved};
 use crate::backend::plan::{Form, Header, Node, Packing, Piece, Program, Value};
 
 /// A node's results in each lane; in just one if they are the same in all.
@@ -16,7 +16,7 @@ pub type Lanes = Vec<SmallVec<[Words; 1]>>;
 pub struct Spot {
     /// Whether it exists. All that follows is defined only where it does.
     pub active: Reg,
-    /// How many of its lanes exist, at least one. The others repeat the last.
+    /// How many of its lanes exist, at least one, unless all do. The others repeat the last.
     pub valid: Option<Reg>,
     /// Some axes, with the coordinate on each.
     pub coordinates: Vec<(usize, Reg)>,
@@ -91,7 +91,7 @@ impl Joiner<'_> {
 
     /// The lanes that exist, given the elements that are left, which are `2^bits` apart.
     pub fn valid_lanes(&mut self, len: Reg, position: Reg, bits: u32) -> Option<Reg> {
-        let lanes = Some(self.blueprint.lanes).filter(|&lanes| lanes > 1)?;
+        let lanes = Some(self.blueprint.lanes).filter(|_| self.blueprint.ragged)?;
         let mut left = make!(self, Long, "sub.s64", "{len},{position}");
         if bits > 0 {
             left = make!(self, Long, "add.s64", "{left},{}", (1 << bits) - 1);
@@ -181,8 +181,9 @@ impl Joiner<'_> {
         values
     }
 
-    /// Loads the inputs that `targets` need and the spot lacks.
-    pub fn load(&mut self, spot: &mut Spot, targets: &[Value]) {
+    /// Loads the inputs that `targets` need and the spot lacks. If it is not active, threads go on
+    /// at `skip`, or else after the loads.
+    pub fn load(&mut self, spot: &mut Spot, targets: &[Value], skip: Option<Label>) {
         let nodes = &self.blueprint.program.nodes;
         let is_known = |node| spot.knows(node) || spot.packets.contains_key(&node);
         let needed = Program::needed_for(nodes, targets.iter().copied(), is_known);
@@ -196,7 +197,8 @@ impl Joiner<'_> {
             return;
         }
 
-        let end = self.text.only_if(spot.active);
+        let end = self.text.label();
+        emit!(self, "@!{} bra {}", spot.active, skip.unwrap_or(end));
         let mut varying = Vec::new();
         for (node, port) in inputs {
             let (class, width) = (self.blueprint.ports[port], self.port_width(port));
@@ -214,15 +216,14 @@ impl Joiner<'_> {
                 _ => varying.push((node, port, address, lanes)),
             }
         }
-        if let Some(valid) = spot.valid.filter(|_| !varying.is_empty()) {
-            let whole = make!(self, Flag, "setp.eq.u32", "{valid},{}", self.blueprint.lanes);
-            let partial = self.text.only_if(whole);
-            for (node, port, address, lanes) in &varying {
-                match spot.packets.get(node) {
-                    Some(packet) => self.move_packet("ld", *port, *address, packet),
-                    None => self.load_lanes(*port, *address, lanes, None),
-                }
+        let partial = self.only_if_whole(spot.valid.filter(|_| !varying.is_empty()));
+        for (node, port, address, lanes) in &varying {
+            match spot.packets.get(node) {
+                Some(packet) => self.move_packet("ld", *port, *address, packet),
+                None => self.load_lanes(*port, *address, lanes, None),
             }
+        }
+        if let Some((partial, valid)) = partial.zip(spot.valid) {
             emit!(self, "bra {end}");
             self.text.place(partial);
             let last = make!(self, Word, "sub.u32", "{valid},1");
@@ -234,6 +235,12 @@ impl Joiner<'_> {
             }
         }
         self.text.place(end);
+    }
+
+    /// Makes threads whose packet may lack lanes, and does, skip to the label that this returns.
+    fn only_if_whole(&mut self, valid: Option<Reg>) -> Option<Label> {
+        let whole = make!(self, Flag, "setp.eq.u32", "{},{}", valid?, self.blueprint.lanes);
+        Some(self.text.only_if(whole))
     }
 
     fn load_lanes(&mut self, port: usize, first: Reg, lanes: &[Words], last: Option<Reg>) {
@@ -328,12 +335,11 @@ impl Joiner<'_> {
             let lanes: Vec<Words> = (0..width).map(|lane| spot.get(value, lane).clone()).collect();
             let (address, end) = (self.address(spot, port), self.text.label());
             let valid = spot.valid.filter(|_| width > 1);
-            if let Some(valid) = valid.filter(|_| class.packing == Packing::Vector) {
-                let whole = make!(self, Flag, "setp.eq.u32", "{valid},{width}");
-                let partial = self.text.only_if(whole);
-                let packet = self.text.words(class.kind.bytes() * width);
+            if class.packing == Packing::Vector {
+                let (partial, packet) = (self.only_if_whole(valid), self.text.words(class.kind.bytes() * width));
                 self.pack(port, &packet, &lanes);
                 self.move_packet("st", port, address, &packet);
+                let Some(partial) = partial else { continue };
                 emit!(self, "bra {end}");
                 self.text.place(partial);
             }
