@@ -16,7 +16,7 @@ pub const INVALID_VALUE: u32 = 1;
 pub const OUT_OF_MEMORY: u32 = 2;
 
 /// Not a `CUresult`: the call must wait for [`UNBLOCKED`], and then start again.
-pub const QUEUE_FULL: u32 = u32::MAX;
+pub const BLOCKED: u32 = u32::MAX;
 
 pub static UNBLOCKED: Condvar = Condvar::new();
 
@@ -39,8 +39,10 @@ pub struct Machine {
     pub allocations: BTreeMap<usize, Allocation>,
     /// By card, and `None` for the host.
     pub usage: BTreeMap<Option<Context>, Usage>,
-    /// The callers that wait for room in a stream's queue.
+    /// The callers that wait for room in a stream's queue, or for the compiler.
     pub blocked: usize,
+    /// A test holds up whoever compiles.
+    pub compiler_held: bool,
     pub streams: BTreeMap<Handle, Stream>,
     pub events: BTreeMap<Handle, Event>,
     pub links: BTreeMap<Handle, Link>,
@@ -65,7 +67,7 @@ pub fn call(function: &'static str, mut body: impl FnMut(&mut Machine) -> Status
     }
     loop {
         match body(&mut machine) {
-            Err(QUEUE_FULL) => {
+            Err(BLOCKED) => {
                 machine.blocked += 1;
                 machine = UNBLOCKED.wait(machine).unwrap();
                 machine.blocked -= 1;

@@ -155,6 +155,14 @@ export! {
         machine.submit(stream, Work::Copy { to, from, bytes })
     }
 
+    // It runs on the legacy default stream, which waits for none of the others.
+    fn cuMemcpyDtoH_v2(machine, to: *mut u8, from: usize, bytes: usize) {
+        let from = machine.reach(machine.context()?, from, bytes);
+        // SAFETY: `reach` has checked one range, and the caller vouches for the other.
+        unsafe { to.copy_from(from, bytes) };
+        Ok(())
+    }
+
     fn cuMemcpyPeerAsync(machine, to: usize, ours: Context, from: usize, theirs: Context, bytes: usize, stream: Handle) {
         if [machine.locate(to, bytes).0, machine.locate(from, bytes).0] != [Some(ours), Some(theirs)] {
             misuse!("a peer copy names the wrong contexts");

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use crate::devices::SHARED_LIMIT;
 use crate::machine::{
-    Context, Handle, INVALID_VALUE, Machine, Status, call, find, remove, setting,
+    BLOCKED, Context, Handle, INVALID_VALUE, Machine, Status, call, find, remove, setting,
 };
 use crate::ptx::Program;
 use crate::signature::Signature;
@@ -125,6 +125,9 @@ export! {
     }
 
     fn cuLinkComplete(machine, link: Handle, cubin: Out<usize>, bytes: Option<Out<usize>>) {
+        if machine.compiler_held {
+            return Err(BLOCKED);
+        }
         let link = machine.link(link)?;
         let image = link.cubin.insert(CString::new(&*link.ptx).unwrap()).as_bytes_with_nul();
         give(cubin, image.as_ptr() as usize)?;

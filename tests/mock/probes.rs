@@ -30,6 +30,12 @@ export! {
         Ok(())
     }
 
+    fn mockHoldCompiler(machine, held: bool) {
+        machine.compiler_held = held;
+        UNBLOCKED.notify_all();
+        Ok(())
+    }
+
     fn mockBlocked(machine, count: Out<usize>) {
         give(count, machine.blocked)
     }

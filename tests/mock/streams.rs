@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use crate::graphs::Node;
 use crate::launches::Launch;
-use crate::machine::{Context, Handle, Machine, QUEUE_FULL, Status, find, remove, setting};
+use crate::machine::{BLOCKED, Context, Handle, Machine, Status, find, remove, setting};
 use crate::{Out, give};
 
 /// As in the driver, a stream's queue has an end.
@@ -66,7 +66,7 @@ impl Machine {
     pub fn submit(&mut self, stream: Handle, work: Work) -> Status {
         let end = self.end_of(stream)?;
         if self.streams[&stream].full && !matches!(work, Work::Wait(_)) {
-            return Err(QUEUE_FULL);
+            return Err(BLOCKED);
         }
         self.run(Point { count: end.count.saturating_sub(QUEUE), ..end });
         find(&mut self.streams, stream).queue.push_back(work);

@@ -38,7 +38,7 @@ pub fn queued() -> usize {
     count("mockQueued")
 }
 
-/// The threads that are waiting for room in a [`FullQueue`].
+/// The threads that are waiting for room in a [`FullQueue`], or for a [`HeldCompiler`].
 pub fn blocked() -> usize {
     count("mockBlocked")
 }
@@ -80,5 +80,26 @@ impl FullQueue {
 impl Drop for FullQueue {
     fn drop(&mut self) {
         self.tell("mockUnblock");
+    }
+}
+
+/// While this lives, no compile ends.
+pub struct HeldCompiler(());
+
+impl HeldCompiler {
+    pub fn hold() -> Self {
+        Self::tell(true);
+        Self(())
+    }
+
+    fn tell(held: bool) {
+        // SAFETY: the mock's signature.
+        unsafe { driver::<unsafe extern "C" fn(bool) -> u32>("mockHoldCompiler")(held) };
+    }
+}
+
+impl Drop for HeldCompiler {
+    fn drop(&mut self) {
+        Self::tell(false);
     }
 }
