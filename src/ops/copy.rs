@@ -8,7 +8,7 @@ use crate::backend::cpu::memory::vec_with_capacity;
 use crate::engine::builtin::apply_into;
 use crate::engine::operand::{Input, Operand};
 use crate::error::ensure;
-use crate::runtime::capture;
+use crate::runtime::{backlog, capture};
 use crate::{Array, DType, Device, Element, ErrorKind, Result};
 
 impl Untyped {
@@ -36,7 +36,8 @@ impl Untyped {
     /// The elements side by side, for the host to read. If the card has no room for that, the CPU
     /// gathers them, so that results can always be rescued.
     pub(crate) fn packed_for_host(&self) -> Result<Self> {
-        match self.contiguous() {
+        // Deferred, the copy would find that there is no room only when it is read.
+        match backlog::eagerly(|| self.contiguous()) {
             Err(cause) if cause.kind() == ErrorKind::OutOfMemory && !self.device().is_cpu() => {
                 let span = self.layout.span();
                 let all = self.view(Layout::from_axes(span.start, [(span.len(), 1)])?);
