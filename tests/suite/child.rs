@@ -24,7 +24,7 @@ pub fn in_child(
     let thread = std::thread::current();
     let test = thread.name().expect("the harness names a thread after its test");
     let mut command = Command::new(std::env::current_exe().unwrap());
-    prepare(command.args([test, "--exact", "--nocapture"]).env(CASE, case));
+    prepare(command.args([test, "--exact", "--include-ignored", "--nocapture"]).env(CASE, case));
     let output = command.output().unwrap();
     let [stdout, stderr] =
         [&output.stdout, &output.stderr].map(|text| String::from_utf8_lossy(text));

@@ -7,11 +7,13 @@ mod graphs;
 mod growth;
 mod guards;
 mod interop;
+mod limits;
 mod memory;
 #[cfg(target_os = "linux")]
 pub(crate) mod mock;
 mod streams;
 mod stress;
+mod threads;
 
 use cuprum::{Array, Grid, Result, launch};
 

@@ -52,6 +52,20 @@ fn the_driver_accepts_every_kernel_in_every_transposition() {
 }
 
 #[test]
+fn a_graph_lets_each_product_start_while_the_one_before_ends() {
+    with_mock(&[], || {
+        let a = operand::<bf16>([1, 512, 512], false)?;
+        let (graph, _power) = Graph::capture(|| a.matmul(&a)?.matmul(&a)?.matmul(&a))?;
+        assert_eq!((graph.kernel_count(), calls("programmatic edge")), (3, 2));
+        graph.launch()?;
+        graph.launch()?;
+        Stream::current()?.synchronize()?;
+        assert_eq!(launches("matmul_half_"), 6);
+        Ok(())
+    });
+}
+
+#[test]
 fn a_graph_keeps_the_memory_in_its_tensor_maps_alive() {
     with_mock(&[EXECUTE], || {
         let (graph, ()) = Graph::capture(|| {

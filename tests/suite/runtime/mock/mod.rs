@@ -2,7 +2,9 @@
 
 mod driver_calls;
 mod failures;
+mod full_card;
 mod hopper;
+mod independence;
 mod instructions;
 mod interpreter;
 mod loading;
