@@ -304,8 +304,12 @@ impl Storage {
         }
     }
 
-    /// Makes every use fail with `cause` until all of it has been overwritten.
+    /// Makes every use fail with `cause` until all of it has been overwritten. A capture runs
+    /// nothing, so its failure spares the storages that it did not make.
     pub fn spoil(&self, cause: Error) {
+        if capture::is_active() && self.born_in != capture::id() {
+            return;
+        }
         self.state().defect = Some(Defect::Failed(cause));
         self.initialised.store(false, Release);
     }
