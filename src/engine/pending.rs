@@ -10,7 +10,7 @@ use super::policy::{self, Policy};
 use super::record::Record;
 use crate::runtime::backlog::{self, Backlog, Deferred, Touch};
 use crate::runtime::work::Sink;
-use crate::runtime::{Storage, Stream, capture, kernels};
+use crate::runtime::{Storage, Stream, capture, kernels, pool};
 use crate::{Device, Result};
 
 /// The operations that may wait. This bounds a kernel, the time to plan it, and how long the device
@@ -61,6 +61,7 @@ fn defer(backlog: &Arc<Backlog>, record: &mut Option<Record>, touches: &[Touch<'
     if let (Some(card), Some(record)) = (device.card(), &record) {
         card.gpu.ensure_alive()?;
         kernels::function(card, record.function.entry())?;
+        card.backlogs.expect_room(card.device_pool.room());
     }
     let mut add =
         || backlog.add(touches, |pending: &mut Pending| pending.push(device, record, touches));
@@ -76,6 +77,11 @@ fn start(stream: &Stream, record: Record, touches: &[Touch<'_>]) -> Result<()> {
     backlog::clear_way(stream, touches.iter().copied())?;
     touches.iter().try_for_each(|(storage, _)| storage.ensure_bound())?;
     lower::record(record, &|slot| touches[slot as usize].0, stream.sink())
+}
+
+/// What a storage takes from the pool, which for a small one is far more than its bytes.
+fn block_size(storage: &Storage) -> usize {
+    pool::size_class(storage.bytes)
 }
 
 impl Slot {
@@ -102,7 +108,8 @@ impl Pending {
         let unbound = touches
             .iter()
             .filter(|(storage, _)| !storage.is_bound() && self.find(storage).is_none());
-        let bytes = unbound.fold(0usize, |sum, (storage, _)| sum.saturating_add(storage.bytes));
+        let bytes =
+            unbound.fold(0usize, |sum, (storage, _)| sum.saturating_add(block_size(storage)));
         if self.records.len() == MOST_RECORDS || !self.has_room(device, bytes) {
             return false;
         }
@@ -132,7 +139,7 @@ impl Pending {
             return true;
         }
         let alive = self.slots.iter().filter(|slot| !slot.get().is_bound() && slot.is_live());
-        let needed = alive.fold(bytes, |sum, slot| sum.saturating_add(slot.get().bytes));
+        let needed = alive.fold(bytes, |sum, slot| sum.saturating_add(block_size(slot.get())));
         let has_room = needed <= self.promised || pool.promise(needed - self.promised);
         self.promised = self.promised.max(if has_room { needed } else { 0 });
         has_room

@@ -8,7 +8,7 @@
 use std::any::Any;
 use std::cell::{Cell, RefCell};
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 use std::sync::{Arc, Mutex, Weak};
 
 use smallvec::SmallVec;
@@ -141,20 +141,50 @@ impl Backlog {
 
 /// The backlogs of one GPU's streams.
 #[derive(Default)]
-pub struct Backlogs(Mutex<Vec<Weak<Backlog>>>);
+pub struct Backlogs {
+    all: Mutex<Vec<Weak<Backlog>>>,
+    /// The most room that the pool had when any of their work was deferred.
+    expected_room: AtomicUsize,
+}
 
 impl Backlogs {
     pub(super) fn insert(&self, backlog: &Arc<Backlog>) {
-        let mut all = lock(&self.0);
+        let mut all = lock(&self.all);
         if all.len() == all.capacity() {
             all.retain(|backlog| backlog.strong_count() > 0);
         }
         all.push(Arc::downgrade(backlog));
     }
 
+    fn alive(&self) -> Vec<Arc<Backlog>> {
+        lock(&self.all).iter().filter_map(Weak::upgrade).collect()
+    }
+
     pub(super) fn flush(&self) -> Result<()> {
-        let all: Vec<_> = lock(&self.0).iter().filter_map(Weak::upgrade).collect();
-        all.iter().map(|backlog| backlog.flush()).fold(Ok(()), Result::and)
+        self.alive().iter().map(|backlog| backlog.flush()).fold(Ok(()), Result::and)
+    }
+
+    /// Comes before work is deferred while the pool has `room`.
+    #[inline]
+    pub fn expect_room(&self, room: usize) {
+        if self.is_short(room) {
+            self.claim_memory();
+        }
+        if room > self.expected_room.load(Relaxed) {
+            self.expected_room.fetch_max(room, Relaxed);
+        }
+    }
+
+    /// Deferred work counts on up to half the room that it saw, which nothing sets aside. So it has
+    /// to start once a quarter is gone.
+    fn is_short(&self, room: usize) -> bool {
+        room < self.expected_room.load(Relaxed) / 4 * 3
+    }
+
+    /// Starts all deferred work. Its errors go to its results, not to whoever needs the memory.
+    fn claim_memory(&self) {
+        self.expected_room.store(0, Relaxed);
+        self.alive().iter().for_each(|backlog| backlog.flush_quietly());
     }
 }
 
@@ -244,8 +274,12 @@ pub(super) fn make_room(stream: &Stream, bytes: usize) -> Result<()> {
     if capture::is_active() {
         capture::flush()?;
     }
-    match stream.device().card() {
-        Some(card) if bytes > card.device_pool.room() / 4 => card.backlogs.flush(),
-        _ => stream.backlog().flush(),
+    stream.backlog().flush_quietly();
+    if let Some(card) = stream.device().card() {
+        let room = card.device_pool.room();
+        if bytes > room / 4 || card.backlogs.is_short(room - bytes) {
+            card.backlogs.claim_memory();
+        }
     }
+    Ok(())
 }

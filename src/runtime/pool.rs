@@ -66,7 +66,7 @@ struct Shelves {
 }
 
 /// Sixteen sizes to each doubling, so at most a sixteenth is wasted.
-fn size_class(bytes: usize) -> usize {
+pub fn size_class(bytes: usize) -> usize {
     let step = (bytes.next_power_of_two() / 32).max(SMALLEST);
     (bytes.max(1) + step - 1) & !(step - 1)
 }
