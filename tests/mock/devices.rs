@@ -102,6 +102,11 @@ export! {
         Ok(())
     }
 
+    // The interpreter's stack has no bound, so no limit needs raising.
+    fn cuCtxGetLimit(machine, value: Out<usize>, _limit: u32) {
+        machine.context().and_then(|_| give(value, usize::MAX))
+    }
+
     fn cuCtxEnablePeerAccess(machine, peer: Context, _flags: u32) {
         if setting("PEERS", 1) == 0 {
             return Err(217);

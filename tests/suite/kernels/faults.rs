@@ -1,4 +1,4 @@
-//! Kernels that panic, or that break the rules of shared memory and barriers.
+//! Kernels that panic or print, or that break the rules of shared memory and barriers.
 
 use cuda_std::prelude::*;
 
@@ -28,6 +28,13 @@ pub fn positive(x: f32) -> f32 {
 #[reduction(identity = 0.0, reduce = |a, b| a + b)]
 pub fn sum_of_positive(x: f32) -> f32 {
     positive::call(x)
+}
+
+/// Fusing it could repeat its line, or lose it.
+#[elementwise]
+pub fn announce(x: u32) -> u32 {
+    println!("an element");
+    x
 }
 
 /// The faults that [`planted`] can commit.

@@ -67,7 +67,7 @@ fn pick(from: &Array<u32>, index: usize) -> Result<Array<u32>> {
 /// # Safety
 ///
 /// `F` must be the function's type.
-unsafe fn driver<F: Copy>(name: &str) -> F {
+pub(crate) unsafe fn driver<F: Copy>(name: &str) -> F {
     let file = if cfg!(windows) { "nvcuda.dll" } else { "libcuda.so.1" };
     // SAFETY: the caller's promise; Cuprum keeps the library loaded.
     unsafe { *libloading::Library::new(file).unwrap().get::<F>(name).unwrap() }

@@ -20,6 +20,7 @@ fn free_bytes() -> Result<usize> {
 fn on_a_full_card(read: impl Fn(&Array<u32>) -> Result<()>) {
     for filler in ["arrays", "another library"] {
         let settings = [("MOCK_MEMORY", "4000000"), ("MOCK_STREAM_BYTES", "4096")];
+        // The last variable only tells the two children apart.
         on_mock(&[&settings[..], &[("FILLER", filler)]].concat(), || {
             let matrix = Array::arange(ROWS * COLUMNS)?.reshape([ROWS, COLUMNS])?;
             let (bytes, mut arrays) = (free_bytes()?, Vec::new());
