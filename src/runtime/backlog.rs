@@ -270,9 +270,10 @@ pub fn clear_way<'a>(stream: &Stream, touches: impl IntoIterator<Item = Touch<'a
 /// Comes before `bytes` are allocated. Had nothing been deferred, earlier operations would have
 /// taken and returned their memory by now, so they go first: those of `stream` always, and all
 /// others when memory is getting short.
-pub(super) fn make_room(stream: &Stream, bytes: usize) -> Result<()> {
+pub(super) fn make_room(stream: &Stream, bytes: usize) {
     if capture::is_active() {
-        capture::flush()?;
+        // The capture keeps its failure, which must not become that of a storage from outside it.
+        _ = capture::flush();
     }
     stream.backlog().flush_quietly();
     if let Some(card) = stream.device().card() {
@@ -281,5 +282,4 @@ pub(super) fn make_room(stream: &Stream, bytes: usize) -> Result<()> {
             card.backlogs.claim_memory();
         }
     }
-    Ok(())
 }

@@ -62,6 +62,8 @@ pub struct Storage {
     binding: OnceLock<Result<Binding>>,
     /// Until this is set it is zeroed before any use that does not overwrite all of it.
     initialised: AtomicBool,
+    /// Whether it counts as initialised only because its zeroing was skipped.
+    scratch: AtomicBool,
     /// Whether code that Cuprum does not see may have its address.
     exposed: AtomicBool,
     state: Mutex<State>,
@@ -104,6 +106,7 @@ impl Storage {
             born_in: capture::id(),
             binding: OnceLock::new(),
             initialised: AtomicBool::new(bytes == 0),
+            scratch: AtomicBool::new(false),
             exposed: AtomicBool::new(false),
             state: Mutex::default(),
             turn_ended: Condvar::new(),
@@ -195,7 +198,7 @@ impl Storage {
             return Ok(());
         }
         self.device.with_stream(|stream| {
-            backlog::make_room(stream, self.bytes)?;
+            backlog::make_room(stream, self.bytes);
             self.bind(stream.sink()).map(drop)
         })
     }
@@ -252,7 +255,9 @@ impl Storage {
     pub(super) fn recyclable_bytes(&self) -> Option<usize> {
         let binding = self.binding.get()?.as_ref().ok()?;
         let is_own = binding.host.is_none() || binding.dma.is_none();
-        (is_own && !self.is_exposed()).then_some(binding.capacity)
+        // What another thread has written during the capture is an input of every launch.
+        let is_input = self.is_initialised() && !self.scratch.load(Relaxed);
+        (is_own && !is_input && !self.is_exposed()).then_some(binding.capacity)
     }
 
     /// Takes its memory, with the work on that, for a storage of `bytes`.
@@ -326,6 +331,7 @@ impl Storage {
     ///
     /// Nothing may read a byte of it that has not been written.
     pub unsafe fn skip_zeroing(&self) {
+        self.scratch.store(true, Relaxed);
         self.set_initialised();
     }
 

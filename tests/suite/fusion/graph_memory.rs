@@ -3,7 +3,7 @@
 use cuprum::{Array, Device, Graph, Result, Stream, s, unfused};
 
 use super::invisible::raw_copy;
-use crate::isolated::on_mock_and_devices;
+use crate::isolated::{on_mock, on_mock_and_devices};
 
 const SIDE: usize = 32;
 const BYTES: usize = SIDE * SIDE * size_of::<u32>();
@@ -79,6 +79,40 @@ fn steps_that_fork_to_other_streams() {
             let once = streams[1].scope(|| x.copy())?;
             twice.try_sub(&once)
         })
+    });
+}
+
+#[test]
+fn an_input_that_another_thread_fills_during_the_capture_is_no_temporary() {
+    on_mock_and_devices(&[], || {
+        let body = || {
+            let mut input = Array::<u32>::empty([2])?;
+            let fill = || input.copy_from_slice(&[1, 2]);
+            std::thread::scope(|scope| scope.spawn(fill).join().unwrap())?;
+            Ok((input + 1) * 10)
+        };
+        let (graph, result) = Graph::capture(|| unfused(body))?;
+        for _ in 0..2 {
+            graph.launch()?;
+            assert_eq!(result.to_vec()?, [20, 30]);
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn the_scratch_of_products_is_shared_too() {
+    // Hopper's `f32` product first splits its operands into scratch arrays.
+    on_mock(&[], || {
+        let square = Array::<f32>::empty([1024, 1024])?;
+        let held_by = |steps: usize| {
+            let product = |x: Array<f32>, _| x.matmul(&square);
+            let _graph = Graph::capture(|| (0..steps).try_fold(square.clone(), product))?;
+            square.device().memory_usage().map(|usage| usage.in_use)
+        };
+        let (one, many) = (held_by(1)?, held_by(100)?);
+        assert!(one > 2 * square.len() * size_of::<f32>() && many <= 2 * one, "{one}, {many}");
+        Ok(())
     });
 }
 
