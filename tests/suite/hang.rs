@@ -1,6 +1,5 @@
 //! Turning a hang into a failure. Nothing here measures time: the limit is far beyond any real run.
 
-use std::io::Write;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
 use std::time::Duration;
@@ -12,7 +11,7 @@ pub fn unless_hung<R>(body: impl FnOnce() -> R) -> R {
     let (_running, ended) = mpsc::channel::<()>();
     thread::spawn(move || {
         if ended.recv_timeout(PATIENCE) == Err(RecvTimeoutError::Timeout) {
-            writeln!(std::io::stderr(), "the test hangs").unwrap();
+            eprintln!("the test hangs");
             std::process::abort();
         }
     });

@@ -52,7 +52,7 @@ fn shifted_slices_of_a_temporary_join_the_chain() {
         let (x, values) = numbers(600)?;
         let (y, _) = fuses([3, 1], || {
             let doubled = &x * 2.0;
-            Ok(doubled.slice(s![2..])? - doubled.slice(s![..-2])? + x.slice(s![1..-1])?)
+            Ok(doubled.slice(s![2..])? - doubled.slice(s![..-2])? + x.slice(s![1..599])?)
         })?;
         let expected = values.windows(3).map(|near| 2.0 * (near[2] - near[0]) + near[1]);
         assert!(y.to_vec()?.into_iter().eq(expected));
