@@ -7,11 +7,13 @@ mod graphs;
 mod growth;
 mod guards;
 mod interop;
+mod limits;
 mod memory;
 #[cfg(target_os = "linux")]
 pub(crate) mod mock;
 mod streams;
 mod stress;
+mod threads;
 
 use cuprum::{Array, Grid, Result, launch};
 
@@ -65,7 +67,7 @@ fn pick(from: &Array<u32>, index: usize) -> Result<Array<u32>> {
 /// # Safety
 ///
 /// `F` must be the function's type.
-unsafe fn driver<F: Copy>(name: &str) -> F {
+pub(crate) unsafe fn driver<F: Copy>(name: &str) -> F {
     let file = if cfg!(windows) { "nvcuda.dll" } else { "libcuda.so.1" };
     // SAFETY: the caller's promise; Cuprum keeps the library loaded.
     unsafe { *libloading::Library::new(file).unwrap().get::<F>(name).unwrap() }
