@@ -7,9 +7,8 @@ use crate::runtime::work::{self, Work};
 use crate::runtime::{Memory, capture, order};
 use crate::{ErrorKind, Result};
 
-/// An upload up to this size goes through a pinned block and is queued, so that it does not wait
-/// for the GPU.
-const QUEUED_UPLOAD: usize = 256 << 10;
+/// A transfer up to this size may go through a pinned block and be queued on the stream.
+const QUEUED: usize = 256 << 10;
 
 /// One thread's share of a copy within host memory.
 const HOST_PIECE: usize = 4 << 20;
@@ -63,6 +62,14 @@ unsafe fn load(to: u64, from: &Untyped) -> Result<()> {
     }
 }
 
+/// Pinned memory for a copy of `array`, unless there is none to spare.
+fn pinned_like(array: &Untyped) -> Result<Option<Untyped>> {
+    match Untyped::new(array.device(), Memory::Pinned, array.dtype, array.shape()) {
+        Err(cause) if cause.kind() == ErrorKind::OutOfMemory => Ok(None),
+        outcome => outcome.map(Some),
+    }
+}
+
 /// Fills a contiguous array from host memory, which is free again when this returns.
 ///
 /// # Safety
@@ -70,15 +77,13 @@ unsafe fn load(to: u64, from: &Untyped) -> Result<()> {
 /// `from` must hold the array's number of valid elements.
 pub unsafe fn write(to: &Untyped, from: *const u8) -> Result<()> {
     capture::forbid("copy from host memory into an existing array")?;
-    if !to.storage.on_host && (1..=QUEUED_UPLOAD).contains(&bytes_of(to)) {
-        match Untyped::new(to.device(), Memory::Pinned, to.dtype, to.shape()) {
-            Err(cause) if cause.kind() == ErrorKind::OutOfMemory => {}
-            pinned => {
-                let pinned = pinned?;
-                // SAFETY: the caller's promise.
-                return unsafe { write(&pinned, from) }.and_then(|()| copy(to, &pinned));
-            }
-        }
+    // Queued, it does not wait for the GPU.
+    if !to.storage.on_host
+        && (1..=QUEUED).contains(&bytes_of(to))
+        && let Some(pinned) = pinned_like(to)?
+    {
+        // SAFETY: the caller's promise.
+        return unsafe { write(&pinned, from) }.and_then(|()| copy(to, &pinned));
     }
     // SAFETY: the array is held, so only a guard could make `from` alias it, and that is an error.
     order::on_host(&[to.overwrite()], || unsafe { store(to, from as u64) })
@@ -91,6 +96,15 @@ pub unsafe fn write(to: &Untyped, from: *const u8) -> Result<()> {
 /// `to` must have room for the array's elements.
 pub unsafe fn read(to: *mut u8, from: &Untyped) -> Result<()> {
     capture::forbid("read an array on the host")?;
+    // A small result that the stream is still making follows it at once, which saves a round trip.
+    if !from.storage.on_host
+        && (1..=QUEUED).contains(&bytes_of(from))
+        && from.device().with_stream(|stream| Ok(order::ends_stream(stream, &from.read())))?
+        && let Some(pinned) = pinned_like(from)?
+    {
+        // SAFETY: the caller's promise.
+        return copy(&pinned, from).and_then(|()| unsafe { read(to, &pinned) });
+    }
     // SAFETY: as in `write`.
     order::on_host(&[from.read()], || unsafe { load(to as u64, from) })
 }

@@ -39,10 +39,29 @@ impl Params {
     pub fn of_words(words: &[u64]) -> Self {
         let mut params = Self::with_capacity(size_of_val(words));
         params.spans.push((0, size_of_val(words) as u32));
-        params.chunks.resize_with(words.len().div_ceil(2), Chunk::uninit);
-        // SAFETY: just made room for them.
-        unsafe { params.chunks.as_mut_ptr().cast::<u64>().copy_from(words.as_ptr(), words.len()) };
+        // SAFETY: there is room for them, and a chunk need not be initialised.
+        unsafe {
+            params.chunks.set_len(words.len().div_ceil(2));
+            params.chunks.as_mut_ptr().cast::<u64>().copy_from(words.as_ptr(), words.len());
+        }
         params
+    }
+
+    /// The words of the first parameter.
+    ///
+    /// # Safety
+    ///
+    /// It must have no padding.
+    pub unsafe fn to_words(&self) -> Vec<u64> {
+        let len = self.spans[0].1 as usize / size_of::<u64>();
+        // SAFETY: the caller's promise.
+        unsafe { std::slice::from_raw_parts(self.chunks.as_ptr().cast(), len) }.to_vec()
+    }
+
+    #[inline]
+    pub fn set_word(&mut self, at: usize, word: u64) {
+        // SAFETY: a chunk is two words.
+        unsafe { self.chunks[at / 2].as_mut_ptr().cast::<u64>().add(at % 2).write(word) };
     }
 
     /// Adds a field to the last parameter, which must end where the field may start.

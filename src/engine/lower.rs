@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use cuda_std::__private::Kind;
+use cuda_std::__private::{Entry, Kind};
 use smallvec::SmallVec;
 
 use super::compiler::Request;
@@ -110,102 +110,139 @@ pub fn passes(mut plan: ReducePlan, storages: Storages<'_>, sink: &Sink) -> Resu
     next.as_ref().map_or(Ok(()), |(plan, _)| passes(plan.clone(), &storages, sink))
 }
 
-/// A fused kernel, ready but for the storages' addresses and the scalars.
-pub struct Fused {
+/// A kernel's launch, ready but for the storages' addresses and the scalars.
+pub struct Prepared {
     pub accesses: Vec<(u16, Range<usize>, Use)>,
-    /// The slot of each port that has one.
-    slots: Vec<(usize, u16)>,
-    /// For each port that is an operation's scalar, that operation and its port.
+    /// Where each storage's address goes: a port on the CPU, a word of the parameter on a GPU.
+    addresses: Vec<(usize, u16)>,
+    /// Likewise for each scalar, with its record and its port there.
     scalars: Vec<(usize, (usize, usize))>,
     code: Code,
 }
 
 enum Code {
     Cpu(Arc<Program>, MapPlan),
-    /// With where each port's words start.
-    Gpu {
-        request: Request,
-        dimensions: Dimensions,
-        words: Vec<u64>,
-        starts: Vec<usize>,
-    },
+    Gpu { kernel: Kernel, dimensions: Dimensions, words: Vec<u64> },
 }
 
-impl Fused {
-    /// `skew` tells how far a slot's storage is from being aligned.
-    pub fn new(device: Device, fusion: Fusion, skew: impl Fn(u16) -> u64) -> Self {
-        let inputs = fusion.inputs();
-        let Fusion { program, mut ports, nest, scalars } = fusion;
-        let (mut accesses, mut slots) = (Vec::new(), Vec::new());
-        for (i, port) in ports.iter_mut().enumerate().filter(|(_, port)| port.has_storage()) {
+enum Kernel {
+    Single(&'static Entry),
+    Fused(Request),
+}
+
+/// How far a slot's storage is from being aligned.
+pub type Skew<'a> = &'a dyn Fn(u16) -> u64;
+
+impl Prepared {
+    /// Lists what a loop does, and gives its ports the alignment that they will have.
+    fn survey(
+        ports: &mut [Port],
+        inputs: usize,
+        nest: &Nest,
+        skew: Skew<'_>,
+    ) -> Vec<(u16, Range<usize>, Use)> {
+        let survey = |(i, port): (usize, &mut Port)| {
             let (mut bytes, how) = usage((i, port), nest.axes(), inputs);
-            if let (Kind::Partial(_), Nest::Reduce { order, .. }) = (port.kind, &nest) {
+            if let (Kind::Partial(_), Nest::Reduce { order, .. }) = (port.kind, nest) {
                 bytes.end *= order.chunks as usize;
             }
-            accesses.push((port.slot, bytes, how));
-            slots.push((i, port.slot));
             port.address += skew(port.slot);
-        }
-        let on_gpu = |card, FusedPlan { blueprint, dimensions, words }| Code::Gpu {
-            starts: blueprint.starts(),
-            request: Request::new(card, blueprint),
-            dimensions,
-            words,
+            (port.slot, bytes, how)
         };
-        let code = match (device.card(), nest) {
+        ports.iter_mut().enumerate().filter(|(_, port)| port.has_storage()).map(survey).collect()
+    }
+
+    fn addresses(ports: &[Port], place: impl Fn(usize) -> usize) -> Vec<(usize, u16)> {
+        let stored = ports.iter().enumerate().filter(|(_, port)| port.has_storage());
+        stored.map(|(i, port)| (place(i), port.slot)).collect()
+    }
+
+    pub fn fused(device: Device, fusion: Fusion, skew: Skew<'_>) -> Self {
+        let inputs = fusion.inputs();
+        let Fusion { program, mut ports, nest, mut scalars } = fusion;
+        let accesses = Self::survey(&mut ports, inputs, &nest, skew);
+        let (card, plan) = match (device.card(), nest) {
             (None, Nest::Map(axes)) => {
-                Code::Cpu(Arc::new(program), MapPlan::new(ports, inputs, axes))
+                let addresses = Self::addresses(&ports, |port| port);
+                let code = Code::Cpu(Arc::new(program), MapPlan::new(ports, inputs, axes));
+                return Self { accesses, addresses, scalars, code };
             }
             (None, Nest::Reduce { .. }) => unreachable!("the CPU fuses only short reductions"),
             (Some(card), Nest::Map(axes)) => {
-                on_gpu(card, FusedPlan::map(program, MapPlan::new(ports, inputs, axes)))
+                (card, FusedPlan::map(program, MapPlan::new(ports.clone(), inputs, axes)))
             }
             (Some(card), Nest::Reduce { axes, order, cluster }) => {
-                on_gpu(card, FusedPlan::reduce(program, &ports, *axes, order, cluster))
+                (card, FusedPlan::reduce(program, &ports, *axes, order, cluster))
             }
         };
-        Self { accesses, slots, scalars, code }
+        let FusedPlan { blueprint, dimensions, words } = plan;
+        let starts = blueprint.starts();
+        scalars.iter_mut().for_each(|(port, _)| *port = starts[*port]);
+        let code =
+            Code::Gpu { kernel: Kernel::Fused(Request::new(card, blueprint)), dimensions, words };
+        Self { accesses, addresses: Self::addresses(&ports, |port| starts[port]), scalars, code }
+    }
+
+    /// The launch of record `number` as it is, if that is a map on a GPU, where planning it each time
+    /// would take a good part of the launch.
+    pub fn single(device: Device, record: &Record, number: usize, skew: Skew<'_>) -> Option<Self> {
+        let (Function::Map(kernel), false) = (record.function, device.is_cpu()) else {
+            return None;
+        };
+        let (mut ports, inputs) = (record.ports.clone(), record.input_count());
+        let accesses = Self::survey(&mut ports, inputs, &Nest::Map(record.axes.clone()), skew);
+        let addresses = Self::addresses(&ports, |port| MapPlan::words_of(port).0);
+        let scalars = (0..inputs).filter(|&port| ports[port].scalar);
+        let scalars = scalars.map(|port| (MapPlan::words_of(port).1, (number, port))).collect();
+        let (dimensions, params) = MapPlan::new(ports, inputs, record.axes.clone()).launch(&kernel);
+        // SAFETY: a map's parameter has no padding.
+        let words = unsafe { params.to_words() };
+        let code = Code::Gpu { kernel: Kernel::Single(&kernel.0.entry), dimensions, words };
+        Some(Self { accesses, addresses, scalars, code })
     }
 
     /// The kernel that has to be compiled, if there is one.
     pub fn request(&mut self) -> Option<&mut Request> {
-        if let Code::Gpu { request, .. } = &mut self.code { Some(request) } else { None }
+        match &mut self.code {
+            Code::Gpu { kernel: Kernel::Fused(request), .. } => Some(request),
+            _ => None,
+        }
     }
 
     /// Starts it for these records, which must match the ones that it was planned for.
     pub fn start(&mut self, records: &[Record], storages: Storages<'_>, sink: &Sink) -> Result<()> {
-        let bases = self.slots.iter().map(|&(port, slot)| {
-            storages(slot).bind(sink).map(|address| (port, address - address % ALIGNMENT))
-        });
-        let scalars = self
-            .scalars
-            .iter()
-            .map(|&(port, (record, from))| (port, records[record].ports[from].extra));
+        let base = |slot| storages(slot).bind(sink).map(|address| address - address % ALIGNMENT);
+        let bits = |(record, port): (usize, usize)| records[record].ports[port].extra;
         let work = match &mut self.code {
             Code::Cpu(program, plan) => {
                 let (program, mut plan) = (program.clone(), plan.clone());
-                scalars.for_each(|(port, bits)| plan.ports[port].extra = bits);
-                for base in bases {
-                    base.map(|(port, base)| plan.ports[port].address += base)?;
+                self.scalars.iter().for_each(|&(port, from)| plan.ports[port].extra = bits(from));
+                for &(port, slot) in &self.addresses {
+                    plan.ports[port].address += base(slot)?;
                 }
                 // SAFETY: work runs only while its accesses are held.
                 Work::cpu("fused", move || unsafe { cpu::fused(&program, &plan) })
             }
-            Code::Gpu { request, dimensions, words, starts } => {
-                let mut words = SmallVec::<[u64; 64]>::from_slice(words);
-                scalars.for_each(|(port, bits)| words[starts[port]] = bits);
-                for base in bases {
-                    base.map(|(port, base)| words[starts[port]] += base)?;
+            Code::Gpu { kernel, dimensions, words } => {
+                let mut params = Params::of_words(words);
+                self.scalars.iter().for_each(|&(at, from)| params.set_word(at, bits(from)));
+                for &(at, slot) in &self.addresses {
+                    params.set_word(at, words[at] + base(slot)?);
                 }
-                kernels::gpu_launch(request.take(), *dimensions, Params::of_words(&words))?
+                match kernel {
+                    Kernel::Single(entry) => {
+                        kernels::launch(sink.device, entry, *dimensions, params)
+                    }
+                    Kernel::Fused(request) => {
+                        kernels::gpu_launch(request.take(), *dimensions, params)
+                    }
+                }?
             }
         };
-        let access = |(slot, bytes, how): &(u16, Range<usize>, Use)| Access {
-            storage: storages(*slot),
-            bytes: bytes.clone(),
-            how: *how,
-        };
-        let accesses: SmallVec<[_; 8]> = self.accesses.iter().map(access).collect();
+        let mut accesses = SmallVec::<[_; 8]>::new();
+        for (slot, bytes, how) in &self.accesses {
+            accesses.push(Access { storage: storages(*slot), bytes: bytes.clone(), how: *how });
+        }
         // SAFETY: the kernel reads its input ports and writes all of its output ports.
         unsafe { sink.start(&accesses, work) }
     }

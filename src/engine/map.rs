@@ -63,12 +63,12 @@ pub(crate) fn run(
         }
     }
 
-    let mut operands = Loop::new(name, shape, kernel.inputs.len() + outputs.len());
+    let mut operands = Loop::new(Function::Map(Static(kernel)), shape);
     bind(kernel.inputs, inputs)
         .try_for_each(|(kind, input)| operands.add_input(kind, input, |_| true))?;
     outputs.iter().try_for_each(|output| operands.add_array(output, &output.layout))?;
     if shape.contains(&0) {
         return Ok(());
     }
-    operands.submit(device, Function::Map(Static(kernel)), |_| false)
+    operands.submit(device, |_| false)
 }

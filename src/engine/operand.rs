@@ -1,16 +1,14 @@
 //! What can stand on either side of an operation, and how loops see it.
 
-use std::sync::Arc;
-
 use cuda_std::__private::Kind;
 use smallvec::SmallVec;
 
 use super::pending::submit;
 use super::record::{Function, Record};
 use crate::array::{Layout, Shape, Untyped, broadcast_shapes};
-use crate::backend::plan::{Axes, Axis, Port, Ports};
+use crate::backend::plan::{Axis, Port};
 use crate::error::{ensure, error};
-use crate::runtime::Storage;
+use crate::runtime::backlog::Touch;
 use crate::{Array, DType, Device, Element, Result};
 
 /// An array, or a scalar that stands for an array of any shape: `&Array<T>`, `Array<T>` or `T`.
@@ -106,35 +104,34 @@ pub(crate) fn common_shape(operation: &str, kinds: &[Kind], inputs: &[Input<'_>]
 
 /// The operands of a loop over one shape, on their way to becoming a [`Record`].
 pub(crate) struct Loop<'a> {
-    operation: &'a str,
     shape: &'a [usize],
-    ports: Ports,
-    /// Innermost first.
-    axes: Axes,
+    /// It still has the axes of length 1.
+    record: Record,
     /// By each port's slot.
-    storages: SmallVec<[&'a Arc<Storage>; 4]>,
+    touches: SmallVec<[Touch<'a>; 4]>,
 }
 
 impl<'a> Loop<'a> {
-    #[inline]
-    pub fn new(operation: &'a str, shape: &'a [usize], ports: usize) -> Self {
-        let mut axes = Axes::new();
-        shape.iter().rev().for_each(|&len| axes.push(Axis::still(len as u64, ports)));
-        Self { operation, shape, ports: Ports::new(), axes, storages: SmallVec::new() }
+    #[inline(always)]
+    pub fn new(function: Function, shape: &'a [usize]) -> Self {
+        let mut this = Self { shape, record: Record::new(function), touches: SmallVec::new() };
+        let ports = function.inputs().len() + function.output_count();
+        shape.iter().rev().for_each(|&len| this.record.axes.push(Axis::still(len as u64, ports)));
+        this
     }
 
-    #[inline]
+    #[inline(always)]
     fn add_port(&mut self, kind: Kind, array: &'a Untyped, extra: u64) {
-        let slot = self.storages.len() as u16;
-        self.storages.push(&array.storage);
-        self.ports.push(Port { kind, scalar: false, slot, address: array.byte_offset(), extra });
+        let (slot, ports) = (self.touches.len() as u16, &mut self.record.ports);
+        self.touches.push((&array.storage, ports.len() >= self.record.function.inputs().len()));
+        ports.push(Port { kind, scalar: false, slot, address: array.byte_offset(), extra });
     }
 
     /// Adds an array, seen through `layout`, which is broadcast to the loop's shape.
     #[inline]
     pub fn add_array(&mut self, array: &'a Untyped, layout: &Layout) -> Result<()> {
-        let (i, mut fits) = (self.ports.len(), layout.shape().len() <= self.shape.len());
-        for (axis, (len, stride)) in self.axes.iter_mut().zip(layout.axes().rev()) {
+        let (i, mut fits) = (self.record.ports.len(), layout.shape().len() <= self.shape.len());
+        for (axis, (len, stride)) in self.record.axes.iter_mut().zip(layout.axes().rev()) {
             fits &= len == 1 || len as u64 == axis.len;
             axis.strides[i] = if len == 1 { 0 } else { stride as i64 * array.dtype.size() as i64 };
         }
@@ -142,7 +139,7 @@ impl<'a> Loop<'a> {
             fits,
             Shape,
             "`{}` cannot broadcast an input of shape {:?} to its output's {:?}",
-            self.operation,
+            self.record.function.name(),
             layout.shape(),
             self.shape
         );
@@ -152,17 +149,14 @@ impl<'a> Loop<'a> {
 
     /// Hands the operation to the engine. `is_reduced` picks axes by their numbers in the shape.
     #[inline]
-    pub fn submit(
-        self,
-        device: Device,
-        function: Function,
-        is_reduced: impl Fn(usize) -> bool,
-    ) -> Result<()> {
-        let Self { shape, ports, mut axes, storages, .. } = self;
+    pub fn submit(&mut self, device: Device, is_reduced: impl Fn(usize) -> bool) -> Result<()> {
+        let Self { shape, record, touches } = self;
         let long = (0..shape.len()).filter(|&axis| shape[axis] != 1);
-        let reduced = long.fold(0, |bits, axis| bits << 1 | u16::from(is_reduced(axis)));
-        axes.retain(|axis| axis.len != 1);
-        submit(device, Record { function, ports, axes, reduced }, &storages)
+        record.reduced = long.fold(0, |bits, axis| bits << 1 | u16::from(is_reduced(axis)));
+        if shape.contains(&1) {
+            record.axes.retain(|axis| axis.len != 1);
+        }
+        submit(device, record, touches)
     }
 
     /// Adds a function's parameter. An index counts over the axes that `counted` picks.
@@ -173,7 +167,7 @@ impl<'a> Loop<'a> {
         input: Option<Input<'a>>,
         counted: impl Fn(usize) -> bool,
     ) -> Result<()> {
-        let (operation, i) = (self.operation, self.ports.len());
+        let (operation, i) = (self.record.function.name(), self.record.ports.len());
         let (scalar, extra) = match (kind, input) {
             (Kind::Slice(_), Some(Input::Array(array))) => {
                 array.ensure_contiguous(operation)?;
@@ -191,6 +185,7 @@ impl<'a> Loop<'a> {
             (_, None) => {
                 let mut count = 1;
                 for (_, axis) in self
+                    .record
                     .axes
                     .iter_mut()
                     .rev()
@@ -204,7 +199,7 @@ impl<'a> Loop<'a> {
                 (false, count)
             }
         };
-        self.ports.push(Port { kind, scalar, slot: 0, address: 0, extra });
+        self.record.ports.push(Port { kind, scalar, slot: 0, address: 0, extra });
         Ok(())
     }
 }

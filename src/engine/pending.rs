@@ -35,42 +35,37 @@ struct Pending {
     plans: Plans,
 }
 
-/// Gives an operation to this thread's current stream on `device`. Its slots are places in `storages`.
+/// Gives an operation to this thread's current stream on `device`. Its slots are places in `touches`.
 #[inline]
-pub fn submit(device: Device, record: Record, storages: &[&Arc<Storage>]) -> Result<()> {
-    let mut touches = SmallVec::<[Touch<'_>; 4]>::new();
-    let reads = storages.len() - (record.ports.len() - record.input_count());
-    storages.iter().enumerate().for_each(|(slot, &storage)| touches.push((storage, slot >= reads)));
+pub fn submit(device: Device, record: &mut Record, touches: &[Touch<'_>]) -> Result<()> {
     let launches = if capture::is_active() { record.launches() } else { 0 };
-    let mut record = Some(record);
     device.with_stream(|stream| {
-        if policy::current()? != Policy::Off {
-            let defer = |backlog: &Arc<Backlog>| defer(backlog, &mut record, &touches);
-            backlog::offer(stream, &touches, defer)?.transpose()?;
-        }
-        record.map_or(Ok(()), |record| start(stream, record, &touches))
+        let defer = |backlog: &Arc<Backlog>| defer(backlog, record, touches);
+        let waits = policy::current()? != Policy::Off
+            && backlog::offer(stream, touches, defer)?.transpose()? == Some(true);
+        if waits { Ok(()) } else { start(stream, record.take(), touches) }
     })?;
     capture::count(launches);
     Ok(())
 }
 
-/// Takes the record, unless it cannot wait.
-fn defer(backlog: &Arc<Backlog>, record: &mut Option<Record>, touches: &[Touch<'_>]) -> Result<()> {
+/// Takes the record unless it cannot wait, and returns whether it did.
+fn defer(backlog: &Arc<Backlog>, record: &mut Record, touches: &[Touch<'_>]) -> Result<bool> {
     let device = backlog.sink.device;
     // A function that has no GPU code is its own call's error, and a lost context is.
-    if let (Some(card), Some(record)) = (device.card(), &record) {
+    if let Some(card) = device.card() {
         card.gpu.ensure_alive()?;
         kernels::function(card, record.function.entry())?;
         card.backlogs.expect_room(card.device_pool.room());
     }
     let mut add =
         || backlog.add(touches, |pending: &mut Pending| pending.push(device, record, touches));
-    if !add() {
+    let added = add() || {
         if capture::is_active() { capture::flush() } else { backlog.flush() }?;
-        add();
-    }
+        add()
+    };
     capture::reserve(touches);
-    Ok(())
+    Ok(added)
 }
 
 fn start(stream: &Stream, record: Record, touches: &[Touch<'_>]) -> Result<()> {
@@ -104,7 +99,7 @@ impl Pending {
         self.slots.iter().rposition(|slot| Arc::ptr_eq(slot.get(), storage))
     }
 
-    fn push(&mut self, device: Device, record: &mut Option<Record>, touches: &[Touch<'_>]) -> bool {
+    fn push(&mut self, device: Device, record: &mut Record, touches: &[Touch<'_>]) -> bool {
         let unbound = touches
             .iter()
             .filter(|(storage, _)| !storage.is_bound() && self.find(storage).is_none());
@@ -113,7 +108,6 @@ impl Pending {
         if self.records.len() == MOST_RECORDS || !self.has_room(device, bytes) {
             return false;
         }
-        let Some(mut record) = record.take() else { return false };
         self.unbound_bytes = self.unbound_bytes.saturating_add(bytes);
         for port in record.ports.iter_mut().filter(|port| port.has_storage()) {
             let storage = touches[port.slot as usize].0;
@@ -123,7 +117,7 @@ impl Pending {
             });
             (port.slot, self.slots[slot].last_use) = (slot as u16, self.records.len());
         }
-        self.records.push(record);
+        std::mem::swap(self.records.push_mut(Record::new(record.function)), record);
         true
     }
 

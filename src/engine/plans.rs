@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 
 use super::compiler::{self, Urgency};
 use super::fuse::{self, Action, Target};
-use super::lower::{self, ALIGNMENT, Fused};
+use super::lower::{self, ALIGNMENT, Prepared};
 use super::pending::Slot;
 use super::policy::{self, Policy};
 use super::record::Record;
@@ -56,7 +56,7 @@ enum StepWork {
     Alone(usize),
     Extra(Box<Record>),
     Passes(Box<ReducePlan>),
-    Fused(Box<Fused>),
+    Prepared(Box<Prepared>),
 }
 
 /// A list's functions and the flow between them, whatever the sizes.
@@ -85,10 +85,14 @@ impl Plans {
         slots: &[Slot],
         device: Device,
     ) -> Option<&mut Plan> {
-        if records.len() < 2 {
-            return None;
-        }
         let (policy, is_captured) = (policy::current().ok()?, capture::is_active());
+        if records.len() < 2 {
+            return if is_captured || records.is_empty() {
+                None
+            } else {
+                self.get(records, slots, device, policy)
+            };
+        }
         let urgency = if is_captured || policy == Policy::Always {
             Urgency::Now
         } else if compiler::has_come_before(&Outline(records)) {
@@ -99,7 +103,7 @@ impl Plans {
         } else {
             return None;
         };
-        let plan = self.get(records, slots, device, policy);
+        let plan = self.get(records, slots, device, policy)?;
         let fits =
             is_captured || device.card().is_none_or(|card| plan.peak <= card.device_pool.room());
         let ready = plan.requests().fold(true, |ready, request| request.poll(urgency) & ready);
@@ -116,13 +120,14 @@ impl Plans {
         slots: &[Slot],
         device: Device,
         policy: Policy,
-    ) -> &mut Plan {
+    ) -> Option<&mut Plan> {
         // Another thread may drop a handle at any time, so each is looked at once.
-        let key = &mut self.key;
+        let (key, is_single) = (&mut self.key, records.len() == 1);
         key.clear();
         key.push(slots.len() as u64);
         for slot in slots {
-            let flags = u64::from(slot.is_live()) | u64::from(slot.get().is_bound()) << 1;
+            let flags =
+                u64::from(is_single || slot.is_live()) | u64::from(slot.get().is_bound()) << 1;
             key.extend([flags | skew(slot) << 2, slot.get().bytes as u64]);
         }
         for record in records {
@@ -144,12 +149,16 @@ impl Plans {
             }
         }
         if let Some(&known) = self.by_key.get(&key[..]) {
-            return &mut self.plans[known];
+            return Some(&mut self.plans[known]);
+        }
+        // A plan for one operation only saves working its launch out again.
+        if is_single && !compiler::has_come_before(key) {
+            return None;
         }
 
         let live: Vec<bool> = (0..slots.len()).map(|slot| key[1 + 2 * slot] & 1 == 1).collect();
         let plan = Plan::new(records, slots, &live, device);
-        if policy == Policy::Explain {
+        if policy == Policy::Explain && !is_single {
             let notes: String =
                 plan.steps.iter().map(|step| format!("  {}\n", step.note)).collect();
             // A closed stderr is no reason to fail.
@@ -164,7 +173,7 @@ impl Plans {
         }
         self.words += key.len();
         self.by_key.insert(key[..].into(), self.plans.len());
-        self.plans.push_mut(plan)
+        Some(self.plans.push_mut(plan))
     }
 }
 
@@ -183,17 +192,21 @@ impl Plan {
         let (mut steps, mut lives) = (Vec::new(), vec![None; slots.len() + scratch.len()]);
         for (number, (action, note)) in actions.into_iter().enumerate() {
             let (uses, work) = match action {
-                Action::Alone(record) => (uses_of(&records[record]), StepWork::Alone(record)),
+                Action::Alone(record) => {
+                    let prepared = Prepared::single(device, &records[record], record, &skew);
+                    let work = prepared.map(|prepared| StepWork::Prepared(Box::new(prepared)));
+                    (uses_of(&records[record]), work.unwrap_or(StepWork::Alone(record)))
+                }
                 Action::Extra(record) => (uses_of(&record), StepWork::Extra(record)),
                 Action::Passes(plan) => (
                     vec![(plan.ports[0].slot, false), (plan.ports[1].slot, true)],
                     StepWork::Passes(plan),
                 ),
                 Action::Fused(fusion) => {
-                    let fused = Fused::new(device, *fusion, skew);
+                    let fused = Prepared::fused(device, *fusion, &skew);
                     let uses =
                         fused.accesses.iter().map(|(slot, _, how)| (*slot, *how != Use::Read));
-                    (uses.collect(), StepWork::Fused(Box::new(fused)))
+                    (uses.collect(), StepWork::Prepared(Box::new(fused)))
                 }
             };
             for &(slot, _) in &uses {
@@ -224,7 +237,7 @@ impl Plan {
 
     fn requests(&mut self) -> impl Iterator<Item = &mut compiler::Request> {
         self.steps.iter_mut().filter_map(|step| match &mut step.work {
-            StepWork::Fused(fused) => fused.request(),
+            StepWork::Prepared(fused) => fused.request(),
             _ => None,
         })
     }
@@ -241,7 +254,7 @@ impl Plan {
                 StepWork::Alone(record) => lower::record(records[*record].clone(), storages, sink),
                 StepWork::Extra(record) => lower::record((**record).clone(), storages, sink),
                 StepWork::Passes(plan) => lower::passes((**plan).clone(), storages, sink),
-                StepWork::Fused(fused) => fused.start(records, storages, sink),
+                StepWork::Prepared(fused) => fused.start(records, storages, sink),
             };
             match started {
                 Ok(()) => capture::annotate(|| note.clone()),

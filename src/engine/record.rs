@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use cuda_std::__private::{Entry, MapKernel, ReduceKernel};
+use cuda_std::__private::{Entry, Kind, MapKernel, ReduceKernel};
 
 use crate::backend::plan::{Axes, Axis, Piece, Port, Ports, ReducePlan, Static};
 
@@ -44,6 +44,19 @@ impl Function {
         }
     }
 
+    #[inline]
+    pub fn inputs(self) -> &'static [Kind] {
+        match self {
+            Function::Map(kernel) => kernel.0.inputs,
+            Function::Reduce(kernel) => kernel.0.first.inputs,
+        }
+    }
+
+    #[inline]
+    pub fn output_count(self) -> usize {
+        if let Function::Map(kernel) = self { kernel.outputs.len() } else { 1 }
+    }
+
     pub fn pieces(self) -> Vec<Piece> {
         match self {
             Function::Map(kernel) => vec![Piece::Map(kernel)],
@@ -58,12 +71,19 @@ impl Function {
 }
 
 impl Record {
+    /// One with no ports yet.
+    #[inline]
+    pub fn new(function: Function) -> Self {
+        Self { function, ports: Ports::new(), axes: Axes::new(), reduced: 0 }
+    }
+
+    pub fn take(&mut self) -> Self {
+        std::mem::replace(self, Self::new(self.function))
+    }
+
     #[inline]
     pub fn input_count(&self) -> usize {
-        match self.function {
-            Function::Map(kernel) => kernel.inputs.len(),
-            Function::Reduce(_) => self.ports.len() - 1,
-        }
+        self.function.inputs().len()
     }
 
     /// The inputs that are arrays, with their numbers.

@@ -49,7 +49,7 @@ pub(crate) fn run_into(
     let spread = (0..shape.len()).map(|axis| {
         if axes.contains(axis) { None } else { kept.next() }.map_or((1, 0), |(_, kept)| kept)
     });
-    let mut operands = Loop::new(name, &shape, kinds.len() + 1);
+    let mut operands = Loop::new(Function::Reduce(Static(kernel)), &shape);
     bind(kinds, inputs).try_for_each(|(kind, input)| {
         operands.add_input(kind, input, |axis| axes.contains(axis))
     })?;
@@ -57,5 +57,5 @@ pub(crate) fn run_into(
     if output.layout.len() == 0 {
         return Ok(());
     }
-    operands.submit(device, Function::Reduce(Static(kernel)), |axis| axes.contains(axis))
+    operands.submit(device, |axis| axes.contains(axis))
 }

@@ -115,7 +115,11 @@ impl Backlog {
     /// Starts everything in it. Whatever could not be started passes the error on to its results.
     #[inline]
     pub fn flush(&self) -> Result<()> {
-        if self.occupied.load(Acquire) { self.start() } else { Ok(()) }
+        if self.is_empty() { Ok(()) } else { self.start() }
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        !self.occupied.load(Acquire)
     }
 
     fn start(&self) -> Result<()> {

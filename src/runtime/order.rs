@@ -12,7 +12,7 @@ use smallvec::SmallVec;
 use super::ledger::{Claim, Pending};
 use super::storage::State;
 use super::timeline::Timeline;
-use super::{Access, Storage, Use, backlog, current};
+use super::{Access, Storage, Stream, Use, backlog, current};
 use crate::Result;
 use crate::backend::cuda::Queue;
 use crate::error::ensure;
@@ -59,28 +59,30 @@ fn take_turn(
         }
     };
     // Locking in the order of addresses cannot deadlock.
-    let mut storages: SmallVec<[&Storage; 8]> = SmallVec::new();
-    accesses.iter().for_each(|access| storages.push(access.storage));
-    storages.sort_unstable_by_key(|&storage| std::ptr::from_ref(storage));
-    storages.dedup_by_key(|&mut storage| std::ptr::from_ref(storage));
-    let at = |access: &Access<'_>| {
-        storages.partition_point(|&other| std::ptr::from_ref(other) < Arc::as_ptr(access.storage))
-    };
-    let mut states = SmallVec::<[_; 8]>::new();
-    storages.iter().for_each(|storage| states.push(storage.state()));
+    let address = |access: &Access<'_>| Arc::as_ptr(access.storage).addr();
+    let mut sorted = SmallVec::<[&Access<'_>; 8]>::new();
+    accesses.iter().for_each(|access| sorted.push(access));
+    sorted.sort_by_key(|access| address(access));
+    let mut locked = SmallVec::<[_; 8]>::new();
+    for same in sorted.chunk_by(|a, b| address(a) == address(b)) {
+        locked.push((same[0].storage.state(), same));
+    }
 
     let (ticket, mut blocked) = (current::ticket(), false);
-    for access in accesses {
-        blocked |= is_blocked(&states[at(access)].turns, &access.claim())?;
-    }
-    for access in accesses {
-        let (state, claim) = (&mut states[at(access)], access.claim());
-        if !blocked {
-            note(state, &claim);
+    for (state, same) in locked.iter().filter(|(state, _)| !state.turns.is_empty()) {
+        for access in *same {
+            blocked |= is_blocked(&state.turns, &access.claim())?;
         }
-        state.turns.push(Turn { ticket, claim, is_guard });
     }
-    drop(states);
+    for (mut state, same) in locked.drain(..) {
+        for claim in same.iter().map(|access| access.claim()) {
+            if !blocked {
+                note(&state, &claim);
+            }
+            state.turns.push(Turn { ticket, claim, is_guard });
+        }
+    }
+    drop(locked);
 
     for access in accesses.iter().filter(|_| blocked) {
         let (mut state, claim) = (access.storage.state(), access.claim());
@@ -150,6 +152,18 @@ pub fn enqueue(
         timeline.queue.gpu.quietly(timeline.checkpoint());
     }
     queued.map(drop)
+}
+
+/// Whether `access` has to wait for the very last work on `stream`, so that queueing it there waits
+/// for nothing more.
+pub fn ends_stream(stream: &Stream, access: &Access<'_>) -> bool {
+    backlog::settle(std::slice::from_ref(access));
+    let Some(timeline) = stream.timeline() else { return false };
+    let is_last = |pending: &Pending| {
+        Arc::ptr_eq(&pending.timeline, timeline) && timeline.is_last(pending.tick)
+    };
+    stream.backlog().is_empty()
+        && access.storage.state().ledger.conflicts(&access.claim(), None).any(is_last)
 }
 
 /// The host's right to use some memory, until this is dropped. Forgetting it keeps the memory alive

@@ -55,6 +55,10 @@ impl Timeline {
         self.submitted.fetch_add(1, AcqRel) + 1
     }
 
+    pub fn is_last(&self, tick: u64) -> bool {
+        self.submitted.load(Acquire) == tick
+    }
+
     pub fn has_completed(&self, tick: u64) -> bool {
         self.completed.load(Acquire) >= tick
     }

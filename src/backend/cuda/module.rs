@@ -34,8 +34,10 @@ impl Module {
     pub fn load(gpu: &'static Gpu, ptx: &str) -> Result<Arc<Self>> {
         let image = CString::new(ptx.trim_end_matches('\0'))
             .map_err(|_| error!(Compile, "cannot load PTX that holds a NUL byte"))?;
-        // SAFETY: a whole cubin.
-        let module = unsafe { Self::load_image(gpu, &compile(gpu, &image)?) }?;
+        let image =
+            if survives_linking(ptx) { compile(gpu, &image)? } else { image.into_bytes_with_nul() };
+        // SAFETY: a whole cubin, or terminated text.
+        let module = unsafe { Self::load_image(gpu, &image) }?;
         if ptx.contains("__cuprum_panic_slot") {
             module.connect_panic_slot()?;
         }
@@ -143,6 +145,13 @@ fn reserve_formatting_stack(gpu: &Gpu) -> Result<()> {
         gpu.call(what, || unsafe { driver::cuCtxSetLimit(CUlimit::CU_LIMIT_STACK_SIZE, BYTES) })?;
     }
     Ok(())
+}
+
+/// Whether [`compile`] makes code that is as good as loading the text does. The linker takes each
+/// function for a unit of its own: it ignores `setmaxnreg`, and gives a called function as many
+/// registers as it likes, which only a block of at most 256 threads can afford.
+fn survives_linking(ptx: &str) -> bool {
+    !ptx.contains("setmaxnreg") && (!ptx.contains(".func") || ptx.contains(".maxntid 256,"))
 }
 
 /// PTX as machine code. Loading it as text would be simpler, and would stop every other thread's

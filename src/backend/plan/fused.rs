@@ -231,7 +231,9 @@ impl FusedPlan {
             && (inputs..ports.len()).all(|i| !sweeps(i) || is_vector(i));
         let own = (order.slots as usize / tune("T", SECTOR_THREADS)).clamp(1, width);
         let (direction, lanes, packed) = match (order.along, has_packets) {
-            (false, _) => (Direction::Across, if kept[0].len == 3 { width.min(3) } else { width }, 0),
+            (false, _) => {
+                (Direction::Across, if kept[0].len == 3 { width.min(3) } else { width }, 0)
+            }
             (true, true) => (Direction::Along, width, kept_axes),
             (true, false) => (Direction::Interleaved(own), 1, kept_axes),
         };
@@ -256,7 +258,12 @@ impl FusedPlan {
         let resident = program.sweeps(|store| sweeps(inputs + store)) > 1
             && steps * held <= 4 * tune("R", RESIDENT_WORDS)
             && steps * width * program.nodes.len() <= 64 * HEAVY;
-        let in_flight = IN_FLIGHT * if chunk_blocks * order.chunks <= FEW_BLOCKS && steps > 4 { tune("F", 16) } else { tune("U", 2) };
+        let in_flight = IN_FLIGHT
+            * if chunk_blocks * order.chunks <= FEW_BLOCKS && steps > 4 {
+                tune("F", 16)
+            } else {
+                tune("U", 2)
+            };
         let most = (4 * HEAVY / program.nodes.len()).clamp(1, in_flight / 16);
         let sweep = Sweep {
             kept: kept_axes,
@@ -299,7 +306,11 @@ impl Builder {
         let classify = |(i, port): (usize, &Port)| {
             let strides = axes.iter().map(|axis| axis.strides[i]);
             let packing = match port.mode(i, axes, packed, lanes, spacing) {
-                Mode::Vector if lanes > 1 && lanes.is_power_of_two() && matches!(port.kind, Kind::Element(_)) => {
+                Mode::Vector
+                    if lanes > 1
+                        && lanes.is_power_of_two()
+                        && matches!(port.kind, Kind::Element(_)) =>
+                {
                     Packing::Vector
                 }
                 _ if axes[packed].strides[i] == port.kind.bytes().max(1) as i64 => {
@@ -318,7 +329,8 @@ impl Builder {
         let ports = ports.iter().enumerate().map(classify).collect();
         // A single long axis has any length, and one kernel should serve them all.
         let is_alone = axes.iter().filter(|axis| axis.len > 1).count() < 2;
-        let ragged = lanes > 1 && (is_alone || !axes[packed].len.is_multiple_of(lanes as u64 * spacing));
+        let ragged =
+            lanes > 1 && (is_alone || !axes[packed].len.is_multiple_of(lanes as u64 * spacing));
         Self {
             blueprint: Blueprint { program, ports, axes: axes.len(), packed, lanes, ragged, form },
             words,

@@ -90,6 +90,14 @@ impl MapPlan {
         Tiling { shape, lengths }
     }
 
+    /// The words of a [`launch`](Self::launch)'s parameter that hold a port's address, and its scalar.
+    pub fn words_of(port: usize) -> (usize, usize) {
+        let start =
+            size_of::<MapShape>() + size_of::<[Divisor; MAX_AXES]>() + port * size_of::<Operand>();
+        let word = |offset| (start + offset) / size_of::<u64>();
+        (word(std::mem::offset_of!(Operand, address)), word(std::mem::offset_of!(Operand, extra)))
+    }
+
     /// The launch of `kernel`'s loop on the GPU.
     pub fn launch(&mut self, kernel: &MapKernel) -> (Dimensions, Params) {
         let (lanes, Tiling { shape, lengths }) = (kernel.lanes, self.tile(kernel.lanes));

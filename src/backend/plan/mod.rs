@@ -44,8 +44,11 @@ pub type Axes = SmallVec<[Axis; 2]>;
 
 impl Axis {
     /// An axis along which none of that many ports moves.
+    #[inline]
     pub fn still(len: u64, ports: usize) -> Self {
-        Self { len, strides: smallvec![0; ports] }
+        let strides =
+            if ports <= 4 { Strides::from_buf_and_len([0; 4], ports) } else { smallvec![0; ports] };
+        Self { len, strides }
     }
 
     /// How far apart operand `key`'s elements lie; a broadcast axis counts as the farthest.

@@ -22,7 +22,8 @@ pub fn apply(
     steps: Vec<(Action, String)>,
     mut scratch: impl FnMut(usize) -> u16,
 ) -> Vec<(Action, String)> {
-    let mut slots: Vec<u16> = steps.iter().filter_map(|(action, _)| Some(copy_back(action)?.ports[1].slot)).collect();
+    let mut slots: Vec<u16> =
+        steps.iter().filter_map(|(action, _)| Some(copy_back(action)?.ports[1].slot)).collect();
     slots.sort_unstable();
     slots.dedup();
     let mut steps: Vec<Edited> = steps.into_iter().map(|step| (Some(step), None)).collect();
@@ -58,7 +59,9 @@ fn runs(records: &[Record], steps: &[Edited], slot: u16) -> Vec<Vec<usize>> {
                 Some(&first) if target(first) != target(at) => runs.push(vec![at]),
                 _ => run.push(at),
             },
-            Some(Action::Fused(fusion)) if uses(&fusion.ports[fusion.inputs()..]) => runs.push(Vec::new()),
+            Some(Action::Fused(fusion)) if uses(&fusion.ports[fusion.inputs()..]) => {
+                runs.push(Vec::new())
+            }
             Some(Action::Alone(record)) if uses(&records[*record].ports) => runs.push(Vec::new()),
             Some(Action::Passes(plan)) if uses(&plan.ports) => runs.push(Vec::new()),
             _ => {}
@@ -69,12 +72,23 @@ fn runs(records: &[Record], steps: &[Edited], slot: u16) -> Vec<Vec<usize>> {
 }
 
 /// `copies` are an even number of a run. Each follows the kernel that it belongs to.
-fn alternate(steps: &mut [Edited], slot: u16, copies: &[usize], scratch: &mut impl FnMut(usize) -> u16) {
-    let model = action(steps, copies[0]).and_then(copy_back).expect("a run is made of copies").clone();
+fn alternate(
+    steps: &mut [Edited],
+    slot: u16,
+    copies: &[usize],
+    scratch: &mut impl FnMut(usize) -> u16,
+) {
+    let model =
+        action(steps, copies[0]).and_then(copy_back).expect("a run is made of copies").clone();
     let mut hull: Range<usize> = model.span(1).0;
     for at in copies[0] - 1..copies[copies.len() - 1] {
         let Some(Action::Fused(fusion)) = action(steps, at) else { continue };
-        for port in fusion.ports.iter().enumerate().filter(|(_, port)| port.has_storage() && port.slot == slot) {
+        for port in fusion
+            .ports
+            .iter()
+            .enumerate()
+            .filter(|(_, port)| port.has_storage() && port.slot == slot)
+        {
             let (bytes, _) = usage(port, fusion.nest.axes(), fusion.inputs());
             hull = hull.start.min(bytes.start)..hull.end.max(bytes.end);
         }
@@ -86,22 +100,30 @@ fn alternate(steps: &mut [Edited], slot: u16, copies: &[usize], scratch: &mut im
         return;
     }
     let shadow = scratch(hull.len());
-    let in_shadow = |port: Port| Port { slot: shadow, address: port.address - hull.start as u64, ..port };
+    let in_shadow =
+        |port: Port| Port { slot: shadow, address: port.address - hull.start as u64, ..port };
     let all = Port { address: hull.start as u64, ..target };
-    let axes = smallvec![Axis { len: (hull.len() / size) as u64, strides: smallvec![size as i64; 2] }];
+    let axes =
+        smallvec![Axis { len: (hull.len() / size) as u64, strides: smallvec![size as i64; 2] }];
     let fill = Record { ports: smallvec![all, in_shadow(all)], axes, ..model.clone() };
-    steps[copies[0] - 1].1 = Some((Action::Extra(Box::new(fill)), "assign, into a second buffer".into()));
+    steps[copies[0] - 1].1 =
+        Some((Action::Extra(Box::new(fill)), "assign, into a second buffer".into()));
 
     for pair in copies.chunks(2) {
         for (at, (step, _)) in steps.iter_mut().enumerate().take(pair[1]).skip(pair[0] - 1) {
             let Some((Action::Fused(fusion), _)) = step else { continue };
             let (inputs, is_first) = (fusion.inputs(), at + 1 == pair[0]);
-            for port in fusion.ports[..inputs].iter_mut().filter(|port| !is_first && port.has_storage() && port.slot == slot) {
+            for port in fusion.ports[..inputs]
+                .iter_mut()
+                .filter(|port| !is_first && port.has_storage() && port.slot == slot)
+            {
                 *port = in_shadow(*port);
             }
             if let (true, Nest::Map(axes)) = (is_first || at + 1 == pair[1], &mut fusion.nest) {
                 fusion.ports[inputs] = if is_first { in_shadow(target) } else { target };
-                axes.iter_mut().zip(&model.axes).for_each(|(axis, of)| axis.strides[inputs] = of.strides[1]);
+                axes.iter_mut()
+                    .zip(&model.axes)
+                    .for_each(|(axis, of)| axis.strides[inputs] = of.strides[1]);
             }
         }
         pair.iter().for_each(|&copy| steps[copy].0 = None);

@@ -5,9 +5,9 @@ use smallvec::{SmallVec, smallvec};
 
 use super::super::builtin;
 use super::super::record::{Function, Record};
-use super::{Scheduler, Target, double_buffer};
 use super::group::{Group, Output, Store, sorted_axes};
 use super::place::Place;
+use super::{Scheduler, Target, double_buffer};
 use crate::backend::plan::{
     Axes, Axis, Cluster, Node, Order, Port, Ports, Program, ReducePlan, Static, Value,
 };

@@ -311,7 +311,9 @@ impl Program {
                 // Time steps of a stencil, between which the array may be read or written.
                 let [target, beside] = self.neighbours(x)?;
                 for _ in 0..self.choices.usize(2..6) {
-                    self.binary(&target, &beside)?.to_type(x.dtype()).and_then(|next| self.write(&target, &next))?;
+                    self.binary(&target, &beside)?
+                        .to_type(x.dtype())
+                        .and_then(|next| self.write(&target, &next))?;
                     match self.choices.u8(..8) {
                         0 => self.unary(x).map(|seen| self.arrays.push(seen))?,
                         1 => self.partner(x).and_then(|other| self.write(x, &other))?,

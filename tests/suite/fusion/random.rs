@@ -110,26 +110,52 @@ fn sanitize_captured_programs_keep_their_bits() {
     });
 }
 #[test]
-fn zz_dump() { // TEMP
+fn zz_dump() {
+    // TEMP
     use cuprum::{Array, Axes, Graph};
     crate::runtime::mock::with_mock(&[], || {
-        let softmax = |x: &Array<f32>| { let e = (x - x.max_axis(Axes::keep(1))?).exp()?; Ok(&e / e.sum_axis(Axes::keep(1))?) };
-        for shape in [[4096, 33], [4, 131072], [64, 4096]] { let x = Array::<f32>::empty(shape)?; Graph::capture(|| softmax(&x))?; }
+        let softmax = |x: &Array<f32>| {
+            let e = (x - x.max_axis(Axes::keep(1))?).exp()?;
+            Ok(&e / e.sum_axis(Axes::keep(1))?)
+        };
+        for shape in [[4096, 33], [4, 131072], [64, 4096]] {
+            let x = Array::<f32>::empty(shape)?;
+            Graph::capture(|| softmax(&x))?;
+        }
         let (x, g) = (Array::<f32>::empty([64, 4096])?, Array::<f32>::empty([4096])?);
-        Graph::capture(|| { let (mean, variance) = (x.mean_axis(Axes::keep(1))?, x.var_axis(Axes::keep(1), 0)?); Ok((&x - mean) / (variance + 0.1).sqrt()? * &g + &g) })?;
+        Graph::capture(|| {
+            let (mean, variance) = (x.mean_axis(Axes::keep(1))?, x.var_axis(Axes::keep(1), 0)?);
+            Ok((&x - mean) / (variance + 0.1).sqrt()? * &g + &g)
+        })?;
         let (p, m) = (Array::<f32>::empty([8192, 3])?, Array::<f32>::empty([8192])?);
-        Graph::capture(|| { let d = p.insert_axis(0)? - p.insert_axis(1)?; let w = &m * ((&d * &d).sum_axis(2)? + 0.1).pow(-1.5)?; (d * w.insert_axis(2)?).sum_axis(1) })?;
+        Graph::capture(|| {
+            let d = p.insert_axis(0)? - p.insert_axis(1)?;
+            let w = &m * ((&d * &d).sum_axis(2)? + 0.1).pow(-1.5)?;
+            (d * w.insert_axis(2)?).sum_axis(1)
+        })?;
         let (mut re, mut im, mut c) = (x.clone(), x.copy()?, x.cast::<i32>()?);
-        Graph::capture(|| { for _ in 0..19 { (re, im) = (&re * &re - &im * &im + &g, &re * &im * 2.0 + &g); c += (&re * &re + &im * &im).le(4.0)?.cast::<i32>()?; } Ok(()) })?;
+        Graph::capture(|| {
+            for _ in 0..19 {
+                (re, im) = (&re * &re - &im * &im + &g, &re * &im * 2.0 + &g);
+                c += (&re * &re + &im * &im).le(4.0)?.cast::<i32>()?;
+            }
+            Ok(())
+        })?;
         Ok(())
     });
 }
 #[test]
-fn zz_launch() { // TEMP
+fn zz_launch() {
+    // TEMP
     use cuprum::{Array, Stream};
     crate::runtime::mock::with_mock(&[], || {
-        let (a, b, s) = (Array::<f32>::ones([4096])?, Array::<f32>::ones([4096])?, Stream::current()?);
-        for _ in 0..20000 { let c = a.try_add(&b)?; s.flush()?; drop(c); }
+        let (a, b, s) =
+            (Array::<f32>::ones([4096])?, Array::<f32>::ones([4096])?, Stream::current()?);
+        for _ in 0..20000 {
+            let c = a.try_add(&b)?;
+            s.flush()?;
+            drop(c);
+        }
         Ok(())
     });
 }

@@ -336,7 +336,8 @@ impl Joiner<'_> {
             let (address, end) = (self.address(spot, port), self.text.label());
             let valid = spot.valid.filter(|_| width > 1);
             if class.packing == Packing::Vector {
-                let (partial, packet) = (self.only_if_whole(valid), self.text.words(class.kind.bytes() * width));
+                let (partial, packet) =
+                    (self.only_if_whole(valid), self.text.words(class.kind.bytes() * width));
                 self.pack(port, &packet, &lanes);
                 self.move_packet("st", port, address, &packet);
                 let Some(partial) = partial else { continue };
