@@ -105,7 +105,7 @@ impl ModuleKernel {
                     "`{name}` takes arguments of {sizes:?} bytes, and got {given:?}"
                 ));
             }
-            kernels::gpu_launch(self.function.clone(), dimensions, params)
+            kernels::gpu_launch(cuda::Held::Counted(self.function.clone()), dimensions, params)
         };
         // SAFETY: the caller's promise.
         unsafe { Call::gather(&[], &arguments).submit(name, grid, Some(self.device), &prepare) }

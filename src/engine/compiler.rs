@@ -100,8 +100,10 @@ impl Request {
         self.function.is_some()
     }
 
-    pub fn take(&mut self) -> Arc<cuda::Function> {
-        self.function.take().expect("a plan runs only when its kernels are there")
+    pub fn take(&mut self) -> cuda::Held {
+        cuda::Held::Counted(
+            self.function.take().expect("a plan runs only when its kernels are there"),
+        )
     }
 
     pub fn cancel(&mut self) {

@@ -104,8 +104,8 @@ impl Plans {
             return None;
         };
         let plan = self.get(records, slots, device, policy)?;
-        let fits =
-            is_captured || device.card().is_none_or(|card| plan.peak <= card.device_pool.room());
+        let fits = is_captured
+            || device.card().is_none_or(|card| plan.peak <= card.device_pool.room() / 2);
         let ready = plan.requests().fold(true, |ready, request| request.poll(urgency) & ready);
         if !(ready && fits) {
             plan.requests().for_each(compiler::Request::cancel);

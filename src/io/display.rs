@@ -3,9 +3,8 @@
 use std::fmt::{self, Write};
 
 use crate::array::{Layout, Shape, Untyped};
-use crate::engine::operand::Input;
 use crate::runtime::capture;
-use crate::{Array, DType, Element, Result};
+use crate::{Array, DType, Device, Element, Result};
 
 // NumPy's defaults: an array of more elements than the threshold shows only the edges of each axis.
 const THRESHOLD: usize = 1000;
@@ -55,7 +54,8 @@ fn edges(array: &Untyped, shown: &[usize]) -> Result<Untyped> {
     if shown == array.shape() {
         return Ok(array.clone());
     }
-    let edges = Untyped::empty(array.device(), array.dtype, shown)?;
+    // The card may be full.
+    let edges = Untyped::empty(Device::cpu(), array.dtype, shown)?;
     let cut: Shape = (0..shown.len()).filter(|&axis| shown[axis] < array.shape()[axis]).collect();
     for corner in 0..1 << cut.len() {
         let narrow = |layout: Layout, (bit, &axis): (usize, &usize)| {
@@ -63,7 +63,7 @@ fn edges(array: &Untyped, shown: &[usize]) -> Result<Untyped> {
             layout.narrowed(axis, start..start + EDGE)
         };
         let part = |whole: &Untyped| whole.view(cut.iter().enumerate().fold(whole.layout, narrow));
-        part(&edges).assign(Input::Array(&part(array)))?;
+        part(&edges).copy_from(&part(array))?;
     }
     Ok(edges)
 }

@@ -72,7 +72,7 @@ impl Untyped {
         self.assign(Input::Array(&packed))
     }
 
-    fn copy_from(&self, from: &Untyped) -> Result<()> {
+    pub(crate) fn copy_from(&self, from: &Untyped) -> Result<()> {
         ensure!(
             self.shape() == from.shape(),
             Shape,

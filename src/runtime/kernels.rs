@@ -2,7 +2,7 @@
 //! checking a launch against the limits.
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Mutex, OnceLock};
 
 use cuda_std::__private::Entry;
 use cuprum_archive::Archive;
@@ -11,7 +11,7 @@ use super::Device;
 use super::device::Card;
 use super::work::Work;
 use crate::Result;
-use crate::backend::cuda::{Arch, Command, Function, Module};
+use crate::backend::cuda::{Arch, Command, Function, Held, Module};
 use crate::backend::{Dimensions, Params, cpu, get_or_try_init, lock};
 use crate::error::{ensure, error};
 
@@ -63,7 +63,7 @@ pub fn find_ptx(entry: &Entry) -> Result<String> {
 /// A kernel on one card, once it is loaded.
 #[derive(Default)]
 struct Slot {
-    function: OnceLock<Arc<Function>>,
+    function: OnceLock<Function>,
     /// Held while it is compiled, as dropping a second copy would wait for the whole card.
     loading: Mutex<()>,
 }
@@ -85,13 +85,13 @@ impl Functions {
 
 /// The kernel for `entry`, which is compiled on its first use.
 #[inline]
-pub fn function<'a>(card: &'a Card, entry: &Entry) -> Result<&'a Arc<Function>> {
+pub fn function<'a>(card: &'a Card, entry: &Entry) -> Result<&'a Function> {
     let slot = card.functions.slot(entry);
     slot.function.get().map_or_else(|| load(card, entry, slot), Ok)
 }
 
 #[cold]
-fn load<'a>(card: &Card, entry: &Entry, slot: &'a Slot) -> Result<&'a Arc<Function>> {
+fn load<'a>(card: &Card, entry: &Entry, slot: &'a Slot) -> Result<&'a Function> {
     let (needs, has) = (entry.bounds.arch, card.gpu.properties.arch);
     ensure!(
         needs <= has as u32,
@@ -105,7 +105,7 @@ fn load<'a>(card: &Card, entry: &Entry, slot: &'a Slot) -> Result<&'a Arc<Functi
     let _loading = lock(&slot.loading);
     get_or_try_init(&slot.function, || {
         let ptx = find_ptx(entry)?;
-        card.with_room(|| Module::load(card.gpu, &ptx)?.function(entry.name)).map(Arc::new)
+        card.with_room(|| Module::load(card.gpu, &ptx)?.function(entry.name))
     })
 }
 
@@ -137,7 +137,7 @@ fn check(
 }
 
 /// A launch of a loaded function.
-pub fn gpu_launch(function: Arc<Function>, dimensions: Dimensions, params: Params) -> Result<Work> {
+pub fn gpu_launch(function: Held, dimensions: Dimensions, params: Params) -> Result<Work> {
     check(&function.name, dimensions, function.max_threads, function.max_dynamic_shared)?;
     Ok(Work::Gpu(Command::Launch { function, dimensions, params, early: false }))
 }
@@ -157,7 +157,7 @@ pub fn launch(
         dimensions.grid[0]
     );
     if let Some(card) = device.card() {
-        return gpu_launch(function(card, entry)?.clone(), dimensions, params);
+        return gpu_launch(Held::Forever(function(card, entry)?), dimensions, params);
     }
     let max_threads =
         if entry.bounds.max_threads == 0 { MAX_BLOCK[0] } else { entry.bounds.max_threads };

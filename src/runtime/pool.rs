@@ -30,11 +30,16 @@ pub struct Pool {
     gpu: &'static Gpu,
     space: Space,
     shelves: Mutex<Shelves>,
-    /// A copy of [`Shelves::room`], which takes no lock to read.
-    room: AtomicUsize,
+    /// Nearly [`Shelves::room`], which takes no lock to read.
+    room: OwnLine<AtomicUsize>,
     /// What deferred work expects to find.
     promised: AtomicUsize,
 }
+
+/// Keeps a value off the cache line of the lock.
+#[derive(Default)]
+#[repr(align(128))]
+struct OwnLine<T>(T);
 
 /// A block that is in use.
 pub struct Loan {
@@ -81,7 +86,11 @@ impl Pool {
         let mut shelves: MutexGuard<'_, Shelves> = lock(&self.shelves);
         let result = action(&mut shelves);
         shelves.peak = shelves.peak.max(shelves.in_use);
-        self.room.store(shelves.room(), Relaxed);
+        // Every thread reads it for every operation, so a small change is not worth a cache miss.
+        let room = shelves.room();
+        if self.room().abs_diff(room) > room >> 10 {
+            self.room.0.store(room, Relaxed);
+        }
         result
     }
 
@@ -93,7 +102,7 @@ impl Pool {
     ) -> Result<(Loan, Ledger)> {
         self.gpu.ensure_alive()?;
         let (size, thread) = (size_class(bytes), current::thread());
-        let reused = self.change(|shelves| shelves.take_clear(size, timeline));
+        let reused = self.change(|shelves| shelves.take_clear(size, timeline, thread));
         let (block, ledger) = match reused.or_else(|| self.take_busy(size, timeline, thread)) {
             Some(Cached { block, ledger, .. }) => (block, ledger),
             None => (self.grow(bytes, size)?, Ledger::default()),
@@ -114,13 +123,14 @@ impl Pool {
         });
         oldest.iter().for_each(|pending| _ = pending.timeline.poll(pending.tick));
         self.change(|shelves| {
-            let found =
-                shelves.take_clear(size, timeline).or_else(|| shelves.take_own(size, thread));
+            let found = shelves
+                .take_clear(size, timeline, thread)
+                .or_else(|| shelves.take_own(size, thread));
             found.or_else(|| {
                 let is_full = shelves.in_use + shelves.cached + size > shelves.bound(size);
                 let larger = shelves.free.range(size + 1..=size.saturating_mul(2));
                 let sizes: Vec<usize> = larger.filter(|_| is_full).map(|(&size, _)| size).collect();
-                sizes.into_iter().find_map(|size| shelves.take_clear(size, timeline))
+                sizes.into_iter().find_map(|size| shelves.take_clear(size, timeline, thread))
             })
         })
     }
@@ -212,7 +222,7 @@ impl Pool {
 
     /// The bytes that could be taken, as far as the pool knows.
     pub fn room(&self) -> usize {
-        self.room.load(Relaxed)
+        self.room.0.load(Relaxed)
     }
 
     /// Counts on `bytes` for deferred work, if that leaves half the room to other processes and to
@@ -272,9 +282,18 @@ impl Shelves {
         Some(found)
     }
 
-    fn take_clear(&mut self, size: usize, timeline: Option<&Arc<Timeline>>) -> Option<Cached> {
+    fn take_clear(
+        &mut self,
+        size: usize,
+        timeline: Option<&Arc<Timeline>>,
+        thread: u64,
+    ) -> Option<Cached> {
         let is_clear = |cached: &Cached| cached.ledger.elsewhere(timeline).next().is_none();
-        self.remove(size, |shelf| shelf.iter().rposition(is_clear))
+        // Looking at other threads' blocks means reading what those threads are writing.
+        let is_own = |cached: &Cached| cached.thread == thread && is_clear(cached);
+        self.remove(size, |shelf| {
+            shelf.iter().rposition(is_own).or_else(|| shelf.iter().rposition(is_clear))
+        })
     }
 
     /// Another thread's block would make this one wait for that thread's stream.

@@ -13,8 +13,7 @@
 //! | `MOCK_CAPABILITY` | the first card's compute capability; the others have 9.0 | 90 |
 //! | `MOCK_MEMORY` | each card's memory, in bytes | 256 MiB |
 //! | `MOCK_WAITS` | 0 makes streams ignore events, to show that a test would notice | 1 |
-//! | `MOCK_LOAD_MS` | the milliseconds that loading a module takes, while every other call waits | 0 |
-//! | `MOCK_LINK_MS` | the milliseconds that `cuLinkAddData` takes, while other calls go on | 0 |
+//! | `MOCK_LOAD_MS` | the milliseconds that loading a library takes, while other calls go on | 0 |
 //! | `MOCK_KEEP` | a folder that gets all PTX that is compiled, as `0.ptx`, `1.ptx` and so on | |
 //! | `MOCK_REFUSE` | PTX that contains this text does not compile | |
 //! | `MOCK_STREAM_BYTES` | the card's memory that each stream takes | 0 |

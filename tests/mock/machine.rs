@@ -6,7 +6,7 @@ use std::sync::{Condvar, LazyLock, Mutex};
 
 use crate::graphs::Graph;
 use crate::memory::{Allocation, Usage};
-use crate::modules::{Function, Link, Module};
+use crate::modules::{Function, Module};
 use crate::streams::{Event, Stream};
 
 /// The error is a `CUresult`.
@@ -45,7 +45,6 @@ pub struct Machine {
     pub compiler_held: bool,
     pub streams: BTreeMap<Handle, Stream>,
     pub events: BTreeMap<Handle, Event>,
-    pub links: BTreeMap<Handle, Link>,
     pub modules: BTreeMap<Handle, Module>,
     pub functions: BTreeMap<Handle, Function>,
     pub graphs: BTreeMap<Handle, Graph>,

@@ -1,6 +1,5 @@
 //! Compiling and loading PTX, and the functions in it.
 
-use std::ffi::CString;
 use std::time::Duration;
 
 use crate::devices::SHARED_LIMIT;
@@ -13,9 +12,6 @@ use crate::{Out, Text, give, list};
 
 const INVALID_PTX: u32 = 218;
 const NOT_FOUND: u32 = 500;
-
-/// The mock's cubin is this line and then the PTX.
-const LINKED: &str = "// linked\n";
 
 /// The shared memory that a kernel may use without opting in to more.
 const DEFAULT_SHARED: usize = 48 << 10;
@@ -33,14 +29,6 @@ pub struct Function {
     pub signature: Signature,
     pub max_dynamic_shared: usize,
     pub launches: usize,
-}
-
-pub struct Link {
-    context: Context,
-    log: Log,
-    ptx: String,
-    /// As in the driver, it lives only as long as the link.
-    cubin: Option<CString>,
 }
 
 /// The caller's buffer for a compiler's errors.
@@ -78,83 +66,70 @@ fn compile(ptx: &str, log: Log) -> Status {
 }
 
 impl Machine {
-    fn link(&mut self, link: Handle) -> Status<&mut Link> {
-        let owner = find(&mut self.links, link).context;
-        self.ensure_current("a link", owner).map(|()| find(&mut self.links, link))
-    }
-}
-
-/// The time passes outside the mock's lock, as the driver lets other threads work meanwhile.
-#[unsafe(no_mangle)]
-extern "C" fn cuLinkAddData_v2(
-    link: Handle,
-    kind: u32,
-    data: Text,
-    bytes: usize,
-    _name: usize,
-    _count: u32,
-    _options: usize,
-    _values: usize,
-) -> u32 {
-    const PTX: u32 = 1;
-    let status = call("cuLinkAddData_v2", |machine| {
-        let (link, ptx) = (machine.link(link)?, data.get());
-        if kind != PTX || bytes == 0 || link.cubin.is_some() {
-            return Err(INVALID_VALUE);
-        }
-        if !(ptx.len()..=ptx.len() + 1).contains(&bytes) {
-            misuse!("PTX of {bytes} bytes is terminated after {}", ptx.len());
-        }
+    fn load(&mut self, image: &Text, log: Log) -> Status<Handle> {
+        let (context, handle, ptx) = (self.context()?, self.new_handle(), image.get());
         if let Some(folder) = std::env::var_os("MOCK_KEEP") {
             let folder = std::path::Path::new(&folder);
             let number = std::fs::read_dir(folder).unwrap().count();
             std::fs::write(folder.join(format!("{number}.ptx")), &ptx).unwrap();
         }
-        compile(&ptx, link.log).map(|()| link.ptx += &ptx)
+        if ptx.starts_with("\x7fELF") {
+            self.count("cubin");
+        } else {
+            compile(&ptx, log)?;
+        }
+        self.modules.insert(handle, Module { context, ptx, program: None });
+        Ok(handle)
+    }
+
+    fn unload(&mut self, module: Handle) -> Status {
+        let owner = find(&mut self.modules, module).context;
+        self.ensure_current("a module", owner).and_then(|()| remove(&mut self.modules, module))
+    }
+}
+
+/// A library has the handle of its one module. The time passes outside the mock's lock, as the
+/// driver lets other threads work meanwhile.
+#[unsafe(no_mangle)]
+extern "C" fn cuLibraryLoadData(
+    library: *mut Handle,
+    image: Text,
+    options: *const u32,
+    values: *const usize,
+    count: u32,
+    _library_options: usize,
+    _library_values: usize,
+    _library_count: u32,
+) -> u32 {
+    let status = call("cuLibraryLoadData", |machine| {
+        let handle = machine.load(&image, Log::among(count, options, values))?;
+        // SAFETY: the caller's place for a handle.
+        unsafe { library.write(handle) };
+        Ok(())
     });
-    std::thread::sleep(Duration::from_millis(setting("LINK_MS", 0) as u64));
+    std::thread::sleep(Duration::from_millis(setting("LOAD_MS", 0) as u64));
     status
 }
 
 export! {
-    fn cuLinkCreate_v2(machine, count: u32, options: *const u32, values: *const usize, link: Out<Handle>) {
-        let (context, handle) = (machine.context()?, machine.new_handle());
-        let log = Log::among(count, options, values);
-        machine.links.insert(handle, Link { context, log, ptx: LINKED.into(), cubin: None });
-        give(link, handle)
-    }
-
-    fn cuLinkComplete(machine, link: Handle, cubin: Out<usize>, bytes: Option<Out<usize>>) {
+    fn cuLibraryGetModule(machine, module: Out<Handle>, library: Handle) {
         if machine.compiler_held {
             return Err(BLOCKED);
         }
-        let link = machine.link(link)?;
-        let image = link.cubin.insert(CString::new(&*link.ptx).unwrap()).as_bytes_with_nul();
-        give(cubin, image.as_ptr() as usize)?;
-        bytes.as_mut().map_or(Ok(()), |bytes| give(bytes, image.len()))
+        let owner = find(&mut machine.modules, library).context;
+        machine.ensure_current("a library", owner).and_then(|()| give(module, library))
     }
 
-    fn cuLinkDestroy(machine, link: Handle) {
-        remove(&mut machine.links, link)
+    fn cuLibraryUnload(machine, library: Handle) {
+        machine.unload(library)
     }
 
     fn cuModuleLoadDataEx(machine, module: Out<Handle>, image: Text, count: u32, options: *const u32, values: *const usize) {
-        let (context, handle) = (machine.context()?, machine.new_handle());
-        std::thread::sleep(Duration::from_millis(setting("LOAD_MS", 0) as u64));
-        let ptx = image.get();
-        if ptx.starts_with("\x7fELF") {
-            machine.count("cubin");
-        } else if !ptx.starts_with(LINKED) {
-            machine.count("unlinked PTX");
-            compile(&ptx, Log::among(count, options, values))?;
-        }
-        machine.modules.insert(handle, Module { context, ptx, program: None });
-        give(module, handle)
+        give(module, machine.load(&image, Log::among(count, options, values))?)
     }
 
     fn cuModuleUnload(machine, module: Handle) {
-        let owner = find(&mut machine.modules, module).context;
-        machine.ensure_current("a module", owner).and_then(|()| remove(&mut machine.modules, module))
+        machine.unload(module)
     }
 
     fn cuModuleGetFunction(machine, function: Out<Handle>, module: Handle, name: Text) {

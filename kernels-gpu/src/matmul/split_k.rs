@@ -13,6 +13,11 @@ pub const THREADS: usize = 128;
     max_threads = THREADS as u32,
 )]
 pub unsafe fn matmul_reduce_splits<F: Formats>(problem: Problem) {
+    // The bf16x3 kernel has then left no sums, and the fallback kernel writes C.
+    // SAFETY: the flag, if there is one, outlives the product.
+    if unsafe { problem.falls_back() } == Some(true) {
+        return;
+    }
     let [rows, columns] = problem.tile;
     let task =
         problem.task(problem.whole_tiles + thread::block_idx_x(), rows as usize, columns as usize);

@@ -7,11 +7,28 @@ use super::{Function, Gpu, Queue, driver};
 use crate::Result;
 use crate::backend::{Dimensions, Params};
 
+/// Keeps a kernel loaded. Most are never unloaded, which spares threads a count to share.
+pub enum Held {
+    Forever(&'static Function),
+    Counted(Arc<Function>),
+}
+
+impl std::ops::Deref for Held {
+    type Target = Function;
+
+    fn deref(&self) -> &Function {
+        match self {
+            Held::Forever(function) => function,
+            Held::Counted(function) => function,
+        }
+    }
+}
+
 pub enum Command {
     /// An `early` kernel may start while the last one ends, and waits for it by itself. That hides
     /// the gap between them.
     Launch {
-        function: Arc<Function>,
+        function: Held,
         dimensions: Dimensions,
         params: Params,
         early: bool,

@@ -166,12 +166,9 @@ forward! {
     cuEventQuery(event: CUevent);
     cuEventElapsedTime(milliseconds: *mut f32, start: CUevent, end: CUevent);
 
-    cuLinkCreate_v2(count: c_uint, options: *mut CUjit_option, values: *mut *mut c_void, state: *mut CUlinkState);
-    cuLinkAddData_v2(state: CUlinkState, kind: CUjitInputType, data: *mut c_void, bytes: usize, name: *const c_char, count: c_uint, options: *mut CUjit_option, values: *mut *mut c_void);
-    cuLinkComplete(state: CUlinkState, cubin: *mut *mut c_void, bytes: *mut usize);
-    cuLinkDestroy(state: CUlinkState);
-    cuModuleLoadDataEx(module: *mut CUmodule, image: *const c_void, count: c_uint, options: *mut CUjit_option, values: *mut *mut c_void);
-    cuModuleUnload(module: CUmodule);
+    cuLibraryLoadData(library: *mut *mut c_void, image: *const c_void, options: *mut CUjit_option, values: *mut *mut c_void, count: c_uint, library_options: *mut c_uint, library_values: *mut *mut c_void, library_count: c_uint);
+    cuLibraryGetModule(module: *mut CUmodule, library: *mut c_void);
+    cuLibraryUnload(library: *mut c_void);
     cuModuleGetFunction(function: *mut CUfunction, module: CUmodule, name: *const c_char);
     cuModuleGetGlobal_v2(address: *mut CUdeviceptr, bytes: *mut usize, module: CUmodule, name: *const c_char);
     cuFuncGetAttribute(value: *mut c_int, attribute: CUfunction_attribute, function: CUfunction);
@@ -196,6 +193,8 @@ forward! {
     cuDevicePrimaryCtxRelease_v2(device: CUdevice);
     cuDevicePrimaryCtxSetFlags_v2(device: CUdevice, flags: c_uint);
     cuCtxGetDevice(device: *mut CUdevice);
+    cuModuleLoadDataEx(module: *mut CUmodule, image: *const c_void, count: c_uint, options: *mut CUjit_option, values: *mut *mut c_void);
+    cuModuleUnload(module: CUmodule);
     cuModuleLoad(module: *mut CUmodule, path: *const c_char);
     cuModuleLoadData(module: *mut CUmodule, image: *const c_void);
     cuOccupancyMaxActiveBlocksPerMultiprocessor(blocks: *mut c_int, function: CUfunction, threads: c_int, shared_bytes: usize);

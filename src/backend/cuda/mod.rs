@@ -13,7 +13,7 @@ pub mod splice;
 mod staging;
 mod tensor_map;
 
-pub use command::Command;
+pub use command::{Command, Held};
 pub use gpu::{Arch, Gpu, driver_version, gpus};
 pub use graph::Executable;
 pub use memory::{Block, Space};

@@ -1,12 +1,12 @@
 //! Loading PTX, and the functions in it.
 
 use std::ffi::{CStr, CString, c_void};
-use std::ptr::{null, null_mut};
+use std::ptr::null_mut;
 use std::sync::Arc;
 
 use cuda_std::__private::PanicReport;
 use cust::sys::CUfunction_attribute::{self, *};
-use cust::sys::{CUfunc_st, CUfunction, CUjit_option, CUjitInputType, CUlimit, CUmod_st, CUresult};
+use cust::sys::{CUfunc_st, CUfunction, CUjit_option, CUlimit, CUmod_st, CUresult};
 
 use super::{Block, Command, Gpu, Handle, Queue, Space, driver};
 use crate::backend::get_or_try_init;
@@ -16,6 +16,8 @@ use crate::{Error, ErrorKind, Result};
 /// Compiled code on one card.
 pub struct Module {
     gpu: &'static Gpu,
+    library: Handle<c_void>,
+    /// The library in this card's context.
     handle: Handle<CUmod_st>,
 }
 
@@ -34,10 +36,8 @@ impl Module {
     pub fn load(gpu: &'static Gpu, ptx: &str) -> Result<Arc<Self>> {
         let image = CString::new(ptx.trim_end_matches('\0'))
             .map_err(|_| error!(Compile, "cannot load PTX that holds a NUL byte"))?;
-        let image =
-            if survives_linking(ptx) { compile(gpu, &image)? } else { image.into_bytes_with_nul() };
-        // SAFETY: a whole cubin, or terminated text.
-        let module = unsafe { Self::load_image(gpu, &image) }?;
+        // SAFETY: terminated text.
+        let module = unsafe { Self::load_image(gpu, image.as_bytes_with_nul()) }?;
         if ptx.contains("__cuprum_panic_slot") {
             module.connect_panic_slot()?;
         }
@@ -51,14 +51,39 @@ impl Module {
     ///
     /// The driver is not told the length, so `image` must be terminated text or a whole cubin.
     pub unsafe fn load_image(gpu: &'static Gpu, image: &[u8]) -> Result<Arc<Self>> {
-        let mut handle = null_mut();
-        with_log(|options, values| {
-            // SAFETY: the caller's promise, and two options.
-            gpu.call("loading PTX", || unsafe {
-                driver::cuModuleLoadDataEx(&mut handle, image.as_ptr().cast(), 2, options, values)
-            })
+        let (mut library, mut handle, mut log) = (null_mut(), null_mut(), vec![0u8; 16 << 10]);
+        let mut options = [
+            CUjit_option::CU_JIT_ERROR_LOG_BUFFER,
+            CUjit_option::CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES,
+        ];
+        let mut values = [log.as_mut_ptr().cast(), (log.len() - 1) as *mut c_void];
+        let (image, options, values) =
+            (image.as_ptr().cast(), options.as_mut_ptr(), values.as_mut_ptr());
+        // A library, because loading a module stops every other thread's launches while it compiles.
+        // The linker does not, and makes worse code: it ignores `setmaxnreg`, for one.
+        // SAFETY: the caller's promise, and a log of the size given.
+        let loaded = gpu.call("loading PTX", || unsafe {
+            driver::cuLibraryLoadData(
+                &mut library,
+                image,
+                options,
+                values,
+                2,
+                null_mut(),
+                null_mut(),
+                0,
+            )
+        });
+        // SAFETY: a live library; writes one handle.
+        let loaded = loaded.and_then(|()| unsafe {
+            gpu.call("loading PTX", || driver::cuLibraryGetModule(&mut handle, library))
+                .inspect_err(|_| gpu.release(|| driver::cuLibraryUnload(library)))
+        });
+        loaded.map_err(|cause| {
+            let log = CStr::from_bytes_until_nul(&log).unwrap_or_default().to_string_lossy();
+            as_compile_error(cause, log.trim())
         })?;
-        Ok(Arc::new(Self { gpu, handle: Handle(handle) }))
+        Ok(Arc::new(Self { gpu, library: Handle(library), handle: Handle(handle) }))
     }
 
     pub fn function(self: &Arc<Self>, name: &str) -> Result<Function> {
@@ -147,56 +172,6 @@ fn reserve_formatting_stack(gpu: &Gpu) -> Result<()> {
     Ok(())
 }
 
-/// Whether [`compile`] makes code that is as good as loading the text does. The linker takes each
-/// function for a unit of its own: it ignores `setmaxnreg`, and gives a called function as many
-/// registers as it likes, which only a block of at most 256 threads can afford.
-fn survives_linking(ptx: &str) -> bool {
-    !ptx.contains("setmaxnreg") && (!ptx.contains(".func") || ptx.contains(".maxntid 256,"))
-}
-
-/// PTX as machine code. Loading it as text would be simpler, and would stop every other thread's
-/// launches until it is compiled. The driver caches the result either way.
-fn compile(gpu: &Gpu, ptx: &CStr) -> Result<Vec<u8>> {
-    let (what, text) = ("compiling PTX", ptx.to_bytes_with_nul());
-    let (mut state, mut cubin, mut bytes) = (null_mut(), null_mut(), 0);
-    // SAFETY: two options that outlive the state, and terminated text of that length. The cubin is
-    // the state's, and is copied before that ends.
-    with_log(|options, values| unsafe {
-        gpu.call(what, || driver::cuLinkCreate_v2(2, options, values, &mut state))?;
-        let (kind, data) = (CUjitInputType::CU_JIT_INPUT_PTX, text.as_ptr().cast_mut().cast());
-        let add = || {
-            driver::cuLinkAddData_v2(
-                state,
-                kind,
-                data,
-                text.len(),
-                null(),
-                0,
-                null_mut(),
-                null_mut(),
-            )
-        };
-        let compiled = gpu
-            .call(what, add)
-            .and_then(|()| gpu.call(what, || driver::cuLinkComplete(state, &mut cubin, &mut bytes)))
-            .map(|()| std::slice::from_raw_parts(cubin.cast::<u8>(), bytes).to_vec());
-        gpu.release(|| driver::cuLinkDestroy(state));
-        compiled
-    })
-}
-
-/// Gives `call` the two options that ask for the compiler's log, and adds the log to its error.
-fn with_log<T>(call: impl FnOnce(*mut CUjit_option, *mut *mut c_void) -> Result<T>) -> Result<T> {
-    let mut log = vec![0u8; 16 << 10];
-    let mut options =
-        [CUjit_option::CU_JIT_ERROR_LOG_BUFFER, CUjit_option::CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES];
-    let mut values = [log.as_mut_ptr().cast(), (log.len() - 1) as *mut c_void];
-    call(options.as_mut_ptr(), values.as_mut_ptr()).map_err(|cause| {
-        let log = CStr::from_bytes_until_nul(&log).unwrap_or_default().to_string_lossy();
-        as_compile_error(cause, log.trim())
-    })
-}
-
 fn as_compile_error(cause: Error, log: &str) -> Error {
     match cause.driver_code() {
         Some(code) if cause.kind() == ErrorKind::Driver => {
@@ -212,7 +187,7 @@ impl Drop for Module {
         // Queued launches do not hold the module, so they must finish first.
         if self.gpu.quietly(self.gpu.synchronize()).is_some() {
             // SAFETY: loaded in `load`, and every function of it is gone.
-            self.gpu.release(|| unsafe { driver::cuModuleUnload(self.handle.0) });
+            self.gpu.release(|| unsafe { driver::cuLibraryUnload(self.library.0) });
         }
     }
 }

@@ -86,6 +86,8 @@ pub struct Sweep {
     pub steps: usize,
     /// Whether those are all, so that values stay in registers from one reduction to the next.
     pub resident: bool,
+    /// The blocks that must fit on a multiprocessor, so that some load while others compute.
+    pub min_blocks: usize,
     pub padded: bool,
     /// Whether a block sees whole outputs, or one chunk of them.
     pub chunked: bool,
@@ -270,6 +272,7 @@ impl FusedPlan {
             direction,
             steps: if resident { steps } else { 1 << in_flight.div_ceil(loaded).min(most).ilog2() },
             resident,
+            min_blocks: if resident && steps * held == 4 * 64 { tune("B", 2) } else { 1 },
             padded: order.padded_row != order.row_len,
             chunked: order.chunks > 1,
             cluster,

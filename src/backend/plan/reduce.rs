@@ -128,6 +128,8 @@ impl ReducePlan {
         let run = (steps.saturating_mul(blocks) / BLOCKS)
             .clamp(SHORTEST_RUN, LONGEST_RUN)
             .next_multiple_of(4);
+        // One block would take long over all of this, where a cluster can share it and finish it.
+        let run = if along && groups == 1 && steps <= 2 * SHORTEST_RUN { 4 } else { run };
         let chunk_items = if steps <= 2 * run { items.max(1) } else { run << sharer_bits };
         let chunks = items.div_ceil(chunk_items).max(1);
         Self {

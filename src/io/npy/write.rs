@@ -29,7 +29,7 @@ fn save(array: &Untyped, path: &Path) -> Result<()> {
     let stored = NpyType::of(array.dtype).ok_or_else(|| {
         error!(Format, "NumPy has no {}; save `cast::<f32>()`, which loses nothing", array.dtype)
     })?;
-    let flat = array.contiguous()?.reshape(&[array.layout.len()])?;
+    let flat = array.packed_for_host()?.reshape(&[array.layout.len()])?;
     let mut output = OutputFile::create(path).map_err(Error::io)?;
     output.write_all(&Header::encode(stored, array.shape())).map_err(Error::io)?;
     let mut bytes = Vec::new();

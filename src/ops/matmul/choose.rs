@@ -239,8 +239,7 @@ fn quickest(size: Size, dtype: DType, precision: Precision, hardware: Hardware) 
                 .map(SplitK::Even);
             let uneven = (variant.family == Family::Tma && 2 * left > processors)
                 .then(|| SplitK::Uneven(left.div_ceil(processors - left)));
-            let splits = splits.chain(uneven).filter(|_| variant.inputs != Inputs::Bf16x3);
-            for split in [SplitK::Even(1)].into_iter().chain(splits) {
+            for split in [SplitK::Even(1)].into_iter().chain(splits).chain(uneven) {
                 let choice = Choice { variant, split, whole_tiles, swapped };
                 let cost = cycles(choice, size, hardware);
                 if best.is_none_or(|(least, _)| cost < least) {

@@ -98,7 +98,7 @@ impl Product {
     pub fn launch(&self, choice: Choice, options: &Options) -> Result<()> {
         let variant = choice.variant;
         if self.a.shape()[2] == 0 {
-            return self.reduce_splits(variant, self.tiled(choice, options)?, None);
+            return self.reduce_splits(variant, self.tiled(choice, options)?, &[]);
         }
         let operands = [Ready::new(&self.a, variant.needs)?, Ready::new(&self.b, variant.needs)?];
         if variant.inputs != Inputs::Bf16x3 {
@@ -112,9 +112,9 @@ impl Product {
             operands[0].bf16x3_planes(&fallback_flag)?,
             operands[1].bf16x3_planes(&fallback_flag)?,
         ];
-        let unsplit = |variant| Choice { variant, split: SplitK::Even(1), ..choice };
-        self.launch_tiles(unsplit(variant), &planes, Some(&fallback_flag), options)?;
-        self.launch_tiles(unsplit(catalog::fallback()), &operands, Some(&fallback_flag), options)
+        let fallback = Choice { variant: catalog::fallback(), split: SplitK::Even(1), ..choice };
+        self.launch_tiles(choice, &planes, Some(&fallback_flag), options)?;
+        self.launch_tiles(fallback, &operands, Some(&fallback_flag), options)
     }
 
     fn tiled(
@@ -242,19 +242,14 @@ impl Product {
         // writes before the call returns to the user; the reduction reads only the partial sums
         // that were written.
         unsafe { submit(device, kernel, grid, params, variant.family == Family::Tma, &accesses) }?;
-        partials
-            .as_ref()
-            .map_or(Ok(()), |partials| self.reduce_splits(variant, problem, Some(partials)))
+        let Some(partials) = &partials else { return Ok(()) };
+        let reads: SmallVec<[_; 2]> = fallback_flag.into_iter().chain([partials]).collect();
+        self.reduce_splits(variant, problem, &reads)
     }
 
-    fn reduce_splits(
-        &self,
-        variant: &Variant,
-        problem: Problem,
-        partials: Option<&Untyped>,
-    ) -> Result<()> {
-        let accesses: SmallVec<[_; 2]> =
-            partials.map(Untyped::read).into_iter().chain([self.c.0.update()]).collect();
+    fn reduce_splits(&self, variant: &Variant, problem: Problem, reads: &[&Untyped]) -> Result<()> {
+        let accesses: SmallVec<[_; 3]> =
+            reads.iter().map(|array| array.read()).chain([self.c.0.update()]).collect();
         let (tiles, hardware) = (problem.split_tiles() as usize, Hardware::of(self.c.0.device()));
         // Threads beyond those that fill the card would only add the cost of finding their tile.
         let parts = (variant.tile[0].min(problem.m) * variant.tile[1])

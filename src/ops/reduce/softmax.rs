@@ -1,5 +1,8 @@
 //! Normalised exponentials. They are plain array code, which fusion makes one pass over each row.
 
+use cuprum_kernels::arithmetic;
+
+use crate::ops::elementwise::forms::call;
 use crate::{Array, Axes, Float, Result};
 
 impl<T: Float> Array<T> {
@@ -19,7 +22,9 @@ impl<T: Float> Array<T> {
             2 => self.cast::<f32>()?.softmax(axes)?.cast(),
             _ => {
                 let weights = self.try_sub(self.max_axis(axes.clone())?)?.exp()?;
-                weights.try_div(weights.sum_axis(axes)?)
+                // Dividing a masked weight, which is zero, would take the division's slow path.
+                let (one, total) = (T::ONE, weights.sum_axis(axes)?);
+                weights.try_mul(call!(arithmetic::div, [one, total] -> T)?)
             }
         }
     }

@@ -10,7 +10,7 @@ use crate::runtime::mock::{HeldCompiler, blocked, calls, launches};
 /// The compiles so far, once those in the background are done.
 fn compiles() -> usize {
     await_compiles();
-    calls("cuLinkComplete")
+    calls("cuLibraryGetModule")
 }
 
 /// Runs an expression that differs for each `number` below 4096, and checks its value.
@@ -92,7 +92,7 @@ fn the_cache_is_bounded_and_a_graph_keeps_what_leaves_it() {
         let (graph, y) = Graph::capture(|| Ok((&x + 1) * 10))?;
         (0..CHAINS).try_for_each(|number| run_expression(&x, number))?;
         await_compiles();
-        let loaded = calls("cuModuleLoadDataEx") - calls("cuModuleUnload");
+        let loaded = calls("cuLibraryLoadData") - calls("cuLibraryUnload");
         assert!(launches("fused") == CHAINS as usize && loaded < 550, "{loaded} modules");
 
         run_expression(&x, 0)?;

@@ -193,7 +193,11 @@ pub fn run(operations: usize, built_ins: bool) -> Result<()> {
             .try_for_each(|_| world.stream(&mut rng).scope(|| world.act(&mut rng)))
     };
     std::thread::scope(|scope| {
-        let seeds = std::iter::repeat_with(|| rng.fork()).take(THREADS);
+        let seeds = std::iter::repeat_with(|| rng.fork()).take(if std::env::var("ONE").is_ok() {
+            1
+        } else {
+            THREADS
+        }); // TEMP
         let threads: Vec<_> = seeds.map(|rng| scope.spawn(move || work(rng))).collect();
         threads.into_iter().try_for_each(|thread| thread.join().unwrap())
     })?;

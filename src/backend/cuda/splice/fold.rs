@@ -28,7 +28,6 @@ impl Joiner<'_> {
         let finishes = !team.sweep.chunked || team.sweep.cluster.is_some();
         let leader = make!(self, Word, "mul.lo.u32", "{},{}", team.sharer, team.spacing);
         let leader = make!(self, Word, "sub.u32", "{},{leader}", team.thread);
-        let home = make!(self, Word, "mad.lo.u32", "{leader},4,{array}");
         let cluster = team.sweep.cluster.map(|cluster| (cluster, self.text.shared(PLANE * words)));
         let mut end = self.text.only_if(team.leads);
         if team.sweep.direction == Direction::Along {
@@ -53,18 +52,37 @@ impl Joiner<'_> {
             .into();
         let finish = |total: &Words| self.call(Piece::Finish(kernel), &[total, &count]).remove(0);
         let results: Vec<Words> = accumulators.iter().map(finish).collect();
-        self.write_shared("", home, &results);
         self.text.place(end);
-        // A block of a cluster must also stay until the others have read its partial result.
-        if team.sweep.cluster.is_some() {
-            self.sync_cluster()
-        } else {
-            emit!(self, "bar.sync 0")
-        }
-        let end = self.text.only_if(team.exists);
-        let results = self.read_shared("shared", home, &results);
-        self.text.place(end);
+        self.broadcast(team, leader, array, &results);
         results.into_iter().map(|words| smallvec![words]).collect()
+    }
+
+    /// Gives all of a row's threads the `results` of its `leader`, and orders their earlier loads
+    /// before its stores.
+    fn broadcast(&mut self, team: &Team, leader: Reg, array: Reg, results: &[Words]) {
+        let done = self.text.label();
+        if team.sweep.direction != Direction::Across && team.sweep.cluster.is_none() {
+            let in_one_warp = make!(self, Flag, "setp.le.u32", "{},{WARP_SIZE}", team.sharers);
+            let otherwise = self.text.only_if(in_one_warp);
+            let lane = make!(self, Word, "and.b32", "{leader},{}", WARP_SIZE - 1);
+            emit!(self, "bar.warp.sync 0xffffffff");
+            for word in results.iter().flatten() {
+                emit!(self, "shfl.sync.idx.b32 {word},{word},{lane},31,0xffffffff");
+            }
+            emit!(self, "bra {done}");
+            self.text.place(otherwise);
+        }
+        let home = make!(self, Word, "mad.lo.u32", "{leader},4,{array}");
+        self.write_shared(&format!("@{} ", team.leads), home, results);
+        emit!(self, "bar.sync 0");
+        if team.sweep.cluster.is_some() {
+            self.arrive();
+        }
+        emit!(self, "@!{} bra {done}", team.exists);
+        for (result, read) in results.iter().zip(self.read_shared("shared", home, results)) {
+            self.replace("", result, &read);
+        }
+        self.text.place(done);
     }
 
     fn merge(&mut self, kernel: Static<ReduceKernel>, low: &Words, high: &Words) -> Words {
@@ -151,9 +169,21 @@ impl Joiner<'_> {
         }
     }
 
-    fn sync_cluster(&mut self) {
-        emit!(self, "barrier.cluster.arrive");
+    /// Tells the cluster that this block has started, or that it has read the others' partial
+    /// results. Nobody may exit before that, but nobody need wait for it any sooner.
+    pub(super) fn arrive(&mut self) {
+        emit!(self, "barrier.cluster.arrive.relaxed");
+    }
+
+    /// Ends the wait that [`arrive`](Self::arrive) began.
+    pub(super) fn await_cluster(&mut self) {
         emit!(self, "barrier.cluster.wait");
+    }
+
+    fn sync_cluster(&mut self) {
+        self.await_cluster();
+        emit!(self, "barrier.cluster.arrive");
+        self.await_cluster();
     }
 
     /// Combines the blocks' partial results as a second pass would.

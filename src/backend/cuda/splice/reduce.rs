@@ -26,7 +26,7 @@ pub struct Team {
     pub leads: Reg,
     chunk: Reg,
     /// The numbers, in the sense of `Order`, of its first element and of the chunk's end, and the
-    /// distance to its next.
+    /// distance to its next, which is a word.
     first: Reg,
     end: Reg,
     turn: Reg,
@@ -64,6 +64,7 @@ impl<'a> Joiner<'a> {
             (inputs..).zip(program.stores.iter().copied()).partition(|&(port, _)| moves(port));
 
         let (team, mut row) = self.team(sweep);
+        sweep.cluster.inspect(|_| self.arrive());
         self.load(&mut row, &steady(0), None);
         let mut spots = Vec::new();
         for stage in 0..=sweeps {
@@ -92,6 +93,7 @@ impl<'a> Joiner<'a> {
         }
         self.store(&row, &row_stores);
         self.text.place(end);
+        sweep.cluster.inspect(|_| self.await_cluster());
     }
 
     fn team(&mut self, sweep: Sweep) -> (Team, Spot) {
@@ -142,7 +144,7 @@ impl<'a> Joiner<'a> {
         let limit = make!(self, Long, "min.u64", "{limit},{all}");
         let end = make!(self, Long, "selp.b64", "{limit},0,{exists}");
         let first = make!(self, Long, "mad.wide.u32", "{sharer},{width},{start}");
-        let turn = make!(self, Long, "mul.wide.u32", "{sharers},{width}");
+        let turn = make!(self, Word, "mul.lo.u32", "{sharers},{width}");
         let team = Team {
             sweep,
             thread,
@@ -186,30 +188,51 @@ impl<'a> Joiner<'a> {
         team: &Team,
         row: &Spot,
         origins: &[Option<Reg>],
-        mut first: Reg,
+        first: Reg,
     ) -> (Vec<Spot>, Reg) {
         let Team { sweep, end, turn, .. } = *team;
-        let each = if let Direction::Interleaved(count) = sweep.direction { count } else { 1 };
-        let spot = |_| {
-            let (mut column, mut position) = (first, first);
-            let mut active = make!(self, Flag, "setp.lt.u64", "{first},{end}");
-            let len = self.header(Header::PackedLen);
+        let (axes, len) = (sweep.kept..self.blueprint.axes, self.header(Header::PackedLen));
+        let count =
+            sweep.steps * if let Direction::Interleaved(own) = sweep.direction { own } else { 1 };
+
+        // The spots lie close together, so 32 bits tell them apart.
+        let left = make!(self, Long, "sub.s64", "{end},{first}");
+        let left = make!(self, Long, "max.s64", "{left},0");
+        let left = make!(self, Long, "min.s64", "{left},{}", i32::MAX);
+        let left = make!(self, Word, "cvt.u32.u64", "{left}");
+        let is_straight = axes.len() == 1 && !sweep.padded;
+        let mut start = Spot {
+            origins: origins.to_vec(),
+            ..Spot::new(row.active, None, vec![(axes.start, first)])
+        };
+        if is_straight {
+            let advance =
+                |(port, origin): (usize, &Option<Reg>)| origin.map(|_| self.address(&start, port));
+            start.origins = origins.iter().enumerate().map(advance).collect();
+        }
+
+        let spot = |number: usize| {
+            let offset = make!(self, Word, "mul.lo.u32", "{turn},{number}");
+            let mut active = make!(self, Flag, "setp.lt.u32", "{offset},{left}");
+            let offset = make!(self, Long, "cvt.u64.u32", "{offset}");
+            let mut position = make!(self, Long, "add.s64", "{first},{offset}");
+            let mut column = position;
             if sweep.padded {
                 let line;
-                (line, column) = self.divide(first, Header::PaddedRow as usize);
+                (line, column) = self.divide(position, Header::PaddedRow as usize);
                 active = make!(self, Flag, "setp.lt.and.u64", "{column},{len},{active}");
                 position = make!(self, Long, "mad.lo.s64", "{line},{len},{column}");
             }
-            let valid = if sweep.direction == Direction::Along {
-                self.valid_lanes(len, column, 0)
-            } else {
-                row.valid
-            };
-            let coordinates = self.coordinates(position, sweep.kept..self.blueprint.axes);
-            first = make!(self, Long, "add.s64", "{first},{turn}");
-            Spot { origins: origins.to_vec(), ..Spot::new(active, valid, coordinates) }
+            let is_along = sweep.direction == Direction::Along;
+            let valid = if is_along { self.valid_lanes(len, column, 0) } else { row.valid };
+            let coordinates =
+                self.coordinates(if is_straight { offset } else { position }, axes.clone());
+            Spot { origins: start.origins.clone(), ..Spot::new(active, valid, coordinates) }
         };
-        ((0..sweep.steps * each).map(spot).collect(), first)
+        (
+            (0..count).map(spot).collect(),
+            make!(self, Long, "mad.wide.u32", "{turn},{count},{first}"),
+        )
     }
 
     /// Goes over the row once. `spots` keeps a resident row from one sweep to the next.

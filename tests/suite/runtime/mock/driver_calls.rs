@@ -1,6 +1,6 @@
 //! The mock itself, called as a driver: other tests rely on its rules and its settings.
 
-use std::ffi::{CStr, c_char};
+use std::ffi::CStr;
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -39,26 +39,28 @@ const PAIRS: &CStr = c".version 8.0
 { ret; }";
 
 /// Compiles and loads `ptx`, or returns the code and the log.
-fn link(ptx: &CStr) -> Result<usize, (u32, String)> {
-    let (mut link, mut cubin, mut bytes, mut module) = (NULL, NULL, 0usize, NULL);
-    let mut log = [0u8; 100];
+fn load(ptx: &CStr) -> Result<usize, (u32, String)> {
+    let (mut library, mut module, mut log) = (NULL, NULL, [0u8; 100]);
     let (options, values) = ([5u32, 6], [log.as_mut_ptr() as usize, log.len()]);
-    assert_eq!(cu!(cuLinkCreate_v2(2u32, &options, &values, &raw mut link)), 0);
-    let len = ptx.count_bytes() + 1;
-    let code = cu!(cuLinkAddData_v2(link, 1u32, ptx.as_ptr(), len, NULL, 0u32, NULL, NULL));
+    let code = cu!(cuLibraryLoadData(
+        &raw mut library,
+        ptx.as_ptr(),
+        &options,
+        &values,
+        2u32,
+        NULL,
+        NULL,
+        0u32
+    ));
     if code == 0 {
-        assert_eq!(cu!(cuLinkComplete(link, &raw mut cubin, &raw mut bytes)), 0);
-        // SAFETY: the mock's cubin is terminated text.
-        assert_eq!(unsafe { CStr::from_ptr(cubin as *const c_char) }.count_bytes() + 1, bytes);
-        assert_eq!(cu!(cuModuleLoadDataEx(&raw mut module, cubin, 0u32, NULL, NULL)), 0);
+        assert_eq!(cu!(cuLibraryGetModule(&raw mut module, library)), 0);
     }
-    assert_eq!(cu!(cuLinkDestroy(link)), 0);
     let log = CStr::from_bytes_until_nul(&log).unwrap().to_string_lossy();
     if code == 0 { Ok(module) } else { Err((code, log.into())) }
 }
 
 fn pairs() -> usize {
-    let (module, mut function) = (link(PAIRS).unwrap(), NULL);
+    let (module, mut function) = (load(PAIRS).unwrap(), NULL);
     assert_eq!(cu!(cuModuleGetFunction(&raw mut function, module, c"pairs".as_ptr())), 0);
     function
 }
@@ -74,22 +76,22 @@ fn wait_until(condition: impl Fn() -> bool) {
 #[test]
 fn only_ptx_with_the_refused_text_fails_to_compile() {
     with_mock(&[("MOCK_REFUSE", "unwanted")], || {
-        assert_eq!(link(c"// unwanted"), Err((218, "the mock refuses `unwanted`".into())));
+        assert_eq!(load(c"// unwanted"), Err((218, "the mock refuses `unwanted`".into())));
         assert_ne!(pairs(), NULL);
-        assert_eq!((calls("cubin"), calls("unlinked PTX")), (0, 0));
+        assert_eq!(calls("cubin"), 0);
         Ok(())
     });
 }
 
 #[test]
-fn other_calls_go_on_during_a_slow_link() {
-    with_mock(&[("MOCK_LINK_MS", "3600000")], || {
+fn other_calls_go_on_during_a_slow_load() {
+    with_mock(&[("MOCK_LOAD_MS", "3600000")], || {
         Device::current()?;
         // The process ends without waiting for it.
         thread::spawn(pairs);
-        wait_until(|| calls("cuLinkAddData_v2") == 1);
+        wait_until(|| calls("cuLibraryLoadData") == 1);
         assert_eq!(Array::from_slice(&[7u32])?.to_vec()?, [7]);
-        assert_eq!(calls("cuLinkComplete"), 0);
+        assert_eq!(calls("cuLibraryGetModule"), 0);
         Ok(())
     });
 }

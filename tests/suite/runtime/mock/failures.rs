@@ -89,7 +89,7 @@ fn a_call_that_fails_once_works_the_next_time() {
         ("cuStreamCreateWithPriority", Driver),
         ("cuMemAlloc_v2", Driver),
         ("cuMemHostGetDevicePointer_v2", Driver),
-        ("cuModuleLoadDataEx", Compile),
+        ("cuLibraryLoadData", Compile),
         ("cuMemsetD8Async", Driver),
         ("cuLaunchKernel", Driver),
         ("cuEventCreate", Driver),

@@ -79,7 +79,6 @@ fn strided_results_can_be_read() {
 }
 
 #[test]
-#[ignore = "`save` packs the array on the card"]
 fn a_strided_result_can_be_saved() {
     on_a_full_card(|matrix| {
         assert_eq!(saved(&matrix.t())?, transposed());
@@ -88,7 +87,6 @@ fn a_strided_result_can_be_saved() {
 }
 
 #[test]
-#[ignore = "`edges` gathers the elements on the card"]
 fn a_long_result_can_be_printed() {
     on_a_full_card(|matrix| {
         let text = matrix.reshape([ROWS * COLUMNS])?.to_string();

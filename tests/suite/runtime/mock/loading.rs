@@ -56,7 +56,7 @@ fn threads_that_race_load_a_kernel_once() {
             let threads = [(); 8].map(|()| scope.spawn(first_use));
             threads.into_iter().try_for_each(|thread| thread.join().unwrap())
         })?;
-        assert_eq!((calls("cuModuleLoadDataEx"), calls("cuCtxSynchronize")), (1, 0));
+        assert_eq!((calls("cuLibraryLoadData"), calls("cuCtxSynchronize")), (1, 0));
         Ok(())
     });
 }
@@ -96,9 +96,9 @@ fn volta_needs_the_older_nvrtc() {
 
 #[test]
 fn a_driver_that_is_older_than_nvrtc_gets_machine_code() {
-    with_nvrtc(("MOCK_FAIL", "cuModuleLoadDataEx:222"), |_| {
+    with_nvrtc(("MOCK_FAIL", "cuLibraryLoadData:222"), |_| {
         Module::from_cuda(SOURCE, &[])?;
-        assert_eq!((calls("cuModuleLoadDataEx"), calls("cubin")), (2, 1));
+        assert_eq!((calls("cuLibraryLoadData"), calls("cubin")), (2, 1));
         Ok(())
     });
 }

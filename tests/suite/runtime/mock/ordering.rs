@@ -165,7 +165,7 @@ fn a_module_is_unloaded_only_after_its_launches() {
         // SAFETY: the arguments that the mock's stand-in takes.
         unsafe { kernel.launch(Grid::new(1, 1), (&mut x.clone(), 4usize, 6u32, 0u32)) }?;
         drop(kernel);
-        assert_eq!((calls("cuModuleUnload"), x.to_vec()?), (1, vec![6; 4]));
+        assert_eq!((calls("cuLibraryUnload"), x.to_vec()?), (1, vec![6; 4]));
         Ok(())
     });
 }

@@ -42,7 +42,7 @@ fn memory_runs_out_only_when_arrays_hold_it() {
 
 #[test]
 fn the_pool_makes_room_for_a_kernel() {
-    with_mock(&[("MOCK_FAIL", "cuModuleLoadDataEx:2")], || {
+    with_mock(&[("MOCK_FAIL", "cuLibraryLoadData:2")], || {
         drop(Array::<u8>::empty([MIB])?);
         assert_eq!(filled(1, 1, 0)?.to_vec()?, [1]);
         assert_eq!(calls("cuMemFree_v2"), 1);
