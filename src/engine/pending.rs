@@ -117,7 +117,7 @@ impl Pending {
             });
             (port.slot, self.slots[slot].last_use) = (slot as u16, self.records.len());
         }
-        std::mem::swap(self.records.push_mut(Record::new(record.function)), record);
+        record.move_into(&mut self.records);
         true
     }
 

@@ -77,6 +77,19 @@ impl Record {
         Self { function, ports: Ports::new(), axes: Axes::new(), reduced: 0 }
     }
 
+    /// Pushes what [`take`](Self::take) would return. Safe code would copy it three times, which a
+    /// small launch notices.
+    #[inline]
+    pub fn move_into(&mut self, records: &mut Vec<Self>) {
+        records.reserve(1);
+        // SAFETY: there is room, and the original is replaced without being dropped.
+        unsafe {
+            records.as_mut_ptr().add(records.len()).copy_from_nonoverlapping(self, 1);
+            records.set_len(records.len() + 1);
+            std::ptr::write(self, Self::new(self.function));
+        }
+    }
+
     pub fn take(&mut self) -> Self {
         std::mem::replace(self, Self::new(self.function))
     }

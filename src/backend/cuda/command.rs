@@ -61,7 +61,7 @@ impl Command {
             } => {
                 let mut pointers = params.pointers();
                 // SAFETY: the caller's promise; the driver copies the parameters before it returns.
-                gpu.call("launching a kernel", || unsafe {
+                queue.add("launching a kernel", || unsafe {
                     let ([gx, gy, gz], [bx, by, bz], params) =
                         (grid, block, pointers.as_mut_ptr().cast());
                     if early {
@@ -98,20 +98,20 @@ impl Command {
             }
             Command::Zero { to, bytes } => {
                 // SAFETY: the caller's promise.
-                gpu.call("clearing memory", || unsafe {
+                queue.add("clearing memory", || unsafe {
                     driver::cuMemsetD8Async(to, 0, bytes, stream)
                 })
             }
             Command::Copy { to, from, bytes, peer: None } => {
                 // SAFETY: the caller's promise.
-                gpu.call("copying memory", || unsafe {
+                queue.add("copying memory", || unsafe {
                     driver::cuMemcpyAsync(to, from, bytes, stream)
                 })
             }
             Command::Copy { to, from, bytes, peer: Some(peer) } => {
                 let (theirs, ours) = (peer.bind()?, gpu.bind()?);
                 // SAFETY: the caller's promise.
-                gpu.call("copying between GPUs", || unsafe {
+                queue.add("copying between GPUs", || unsafe {
                     driver::cuMemcpyPeerAsync(to, ours, from, theirs, bytes, stream)
                 })
             }

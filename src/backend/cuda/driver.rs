@@ -24,6 +24,15 @@ pub fn is_installed() -> bool {
     LIBRARY.is_some()
 }
 
+/// Loads the driver's PTX compiler now, rather than at its first use, so that its destructors are
+/// registered before an exit handler that has to run before them.
+pub fn load_compiler() {
+    if cfg!(target_os = "linux") {
+        // SAFETY: its initialisers have no preconditions.
+        std::mem::forget(unsafe { Library::new("libnvidia-ptxjitcompiler.so.1") });
+    }
+}
+
 /// The real code of this thread's last failed call. `cust` knows only CUDA 11.4's.
 pub fn last_code() -> u32 {
     LAST_CODE.get()

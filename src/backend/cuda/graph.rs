@@ -63,7 +63,7 @@ impl Executable {
             driver::cuGraphInstantiateWithFlags(&mut this.executable.0, this.graph.0, 0)
         })?;
         // SAFETY: live handles; uploading runs nothing.
-        gpu.call("uploading a graph", || unsafe {
+        queue.add("uploading a graph", || unsafe {
             driver::cuGraphUpload(this.executable.0, queue.raw())
         })?;
         Ok(this)
@@ -128,7 +128,7 @@ impl Executable {
     /// As for [`Command::enqueue`], for every command. No other thread may launch it meanwhile.
     pub unsafe fn launch(&self, queue: &Queue) -> Result<()> {
         // SAFETY: the caller's promise.
-        self.gpu.call("launching a graph", || unsafe {
+        queue.add("launching a graph", || unsafe {
             driver::cuGraphLaunch(self.executable.0, queue.raw())
         })
     }

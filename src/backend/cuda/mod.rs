@@ -14,6 +14,7 @@ mod staging;
 mod tensor_map;
 
 pub use command::{Command, Held};
+pub use driver::load_compiler;
 pub use gpu::{Arch, Gpu, driver_version, gpus};
 pub use graph::Executable;
 pub use memory::{Block, Space};

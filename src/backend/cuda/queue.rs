@@ -2,18 +2,21 @@
 
 use std::ffi::c_void;
 use std::ptr::null_mut;
+use std::sync::Mutex;
 use std::time::Duration;
 
-use cust::sys::{CUevent_flags, CUevent_st, CUstream, CUstream_flags, CUstream_st};
+use cust::sys::{CUevent_flags, CUevent_st, CUresult, CUstream, CUstream_flags, CUstream_st};
 
 use super::{Gpu, Handle, driver};
 use crate::Result;
+use crate::backend::lock;
 
 /// A driver stream.
 pub struct Queue {
     pub gpu: &'static Gpu,
     handle: Handle<CUstream_st>,
     owned: bool,
+    adding: Mutex<()>,
 }
 
 impl Queue {
@@ -31,18 +34,26 @@ impl Queue {
         gpu.call("creating a stream", || unsafe {
             driver::cuStreamCreateWithPriority(&mut stream, flags, priority)
         })?;
-        Ok(Self { gpu, handle: Handle(stream), owned: true })
+        Ok(Self { gpu, handle: Handle(stream), owned: true, adding: Mutex::default() })
     }
 
     /// # Safety
     ///
     /// `raw` must be a stream of this card's primary context that outlives the queue.
     pub unsafe fn borrowed(gpu: &'static Gpu, raw: *mut c_void) -> Self {
-        Self { gpu, handle: Handle(raw.cast()), owned: false }
+        Self { gpu, handle: Handle(raw.cast()), owned: false, adding: Mutex::default() }
     }
 
     pub fn raw(&self) -> CUstream {
         self.handle.0
+    }
+
+    /// Makes a driver call that adds to the stream. One thread does at a time: the driver lets work
+    /// or an event that is added during a graph's launch escape the stream's order.
+    #[inline]
+    pub(super) fn add(&self, what: &str, call: impl FnOnce() -> CUresult) -> Result<()> {
+        let _alone = lock(&self.adding);
+        self.gpu.call(what, call)
     }
 
     pub fn synchronize(&self) -> Result<()> {
@@ -58,7 +69,7 @@ impl Queue {
     /// Holds later work back until what `marker` has recorded so far is done, on any card.
     pub fn wait(&self, marker: &Marker) -> Result<()> {
         // SAFETY: a live stream and a live event.
-        self.gpu.call("making a stream wait", || unsafe {
+        self.add("making a stream wait", || unsafe {
             driver::cuStreamWaitEvent(self.raw(), marker.handle.0, 0)
         })
     }
@@ -97,7 +108,7 @@ impl Marker {
     /// `queue` must be on the same card.
     pub fn record(&self, queue: &Queue) -> Result<()> {
         // SAFETY: a live event and a live stream.
-        self.gpu.call("recording an event", || unsafe {
+        queue.add("recording an event", || unsafe {
             driver::cuEventRecord(self.handle.0, queue.raw())
         })
     }

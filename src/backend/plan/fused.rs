@@ -16,15 +16,12 @@ const IN_FLIGHT: usize = 32;
 /// A program with more nodes is bound by arithmetic. Repeating it less compiles sooner.
 const HEAVY: usize = 48;
 
-/// The registers in which a thread may keep its share of a row.
-const RESIDENT_WORDS: usize = 128;
+/// The registers in which a thread may keep its share of a row. With more, a multiprocessor holds one
+/// block, and reading the row again from the cache is quicker.
+const RESIDENT_WORDS: usize = 64;
 
 /// Without packets, this many threads of a row read whole sectors together.
 const SECTOR_THREADS: usize = 8;
-
-fn tune(name: &str, default: usize) -> usize {
-    std::env::var(format!("TUNE_{name}")).map_or(default, |v| v.parse().unwrap())
-}
 
 /// So few blocks leave most of a card idle. Their time is that of the loads which follow each other.
 const FEW_BLOCKS: u64 = 16;
@@ -86,8 +83,6 @@ pub struct Sweep {
     pub steps: usize,
     /// Whether those are all, so that values stay in registers from one reduction to the next.
     pub resident: bool,
-    /// The blocks that must fit on a multiprocessor, so that some load while others compute.
-    pub min_blocks: usize,
     pub padded: bool,
     /// Whether a block sees whole outputs, or one chunk of them.
     pub chunked: bool,
@@ -231,7 +226,7 @@ impl FusedPlan {
             || whole(reduced[0].len) && whole(order.row_len))
             && (0..inputs).any(is_vector)
             && (inputs..ports.len()).all(|i| !sweeps(i) || is_vector(i));
-        let own = (order.slots as usize / tune("T", SECTOR_THREADS)).clamp(1, width);
+        let own = (order.slots as usize / SECTOR_THREADS).clamp(1, width);
         let (direction, lanes, packed) = match (order.along, has_packets) {
             (false, _) => {
                 (Direction::Across, if kept[0].len == 3 { width.min(3) } else { width }, 0)
@@ -258,21 +253,16 @@ impl FusedPlan {
         let first = |i: usize| sweeps(i) && first_sweep.contains(&(i as u16));
         let held = loaded_bytes(&ports[..inputs], first).max(4) * width;
         let resident = program.sweeps(|store| sweeps(inputs + store)) > 1
-            && steps * held <= 4 * tune("R", RESIDENT_WORDS)
+            && steps * held <= 4 * RESIDENT_WORDS
             && steps * width * program.nodes.len() <= 64 * HEAVY;
-        let in_flight = IN_FLIGHT
-            * if chunk_blocks * order.chunks <= FEW_BLOCKS && steps > 4 {
-                tune("F", 16)
-            } else {
-                tune("U", 2)
-            };
+        let in_flight =
+            IN_FLIGHT * if chunk_blocks * order.chunks <= FEW_BLOCKS && steps > 4 { 16 } else { 2 };
         let most = (4 * HEAVY / program.nodes.len()).clamp(1, in_flight / 16);
         let sweep = Sweep {
             kept: kept_axes,
             direction,
             steps: if resident { steps } else { 1 << in_flight.div_ceil(loaded).min(most).ilog2() },
             resident,
-            min_blocks: if resident && steps * held == 4 * 64 { tune("B", 2) } else { 1 },
             padded: order.padded_row != order.row_len,
             chunked: order.chunks > 1,
             cluster,

@@ -144,7 +144,7 @@ fn softmax_and_layer_norm_are_one_pass_over_each_row() {
     on_mock_and_gpus(&[], || {
         let ((x, values), (gain, gains)) = (numbers(6 * COLUMNS)?, numbers(COLUMNS)?);
         let x = x.reshape([6, COLUMNS])?;
-        let shares = fuses([5, 1], || x.softmax(1))?.0.to_vec()?;
+        let shares = fuses([6, 1], || x.softmax(1))?.0.to_vec()?;
         let normed = fuses([9, 1], || layer_norm(&x, &gain, &gain))?.0.to_vec()?;
         for (i, row) in values.chunks(COLUMNS).enumerate() {
             let sum = |term: &dyn Fn(f64) -> f64| row.iter().map(|&x| term(x.into())).sum::<f64>();

@@ -64,9 +64,6 @@ pub fn join(blueprint: &Blueprint, ptx_of: impl Fn(Piece) -> Result<String>) -> 
         }
         Form::Reduce(sweep) => joiner.reduce(sweep),
     }
-    if let Form::Reduce(Sweep { min_blocks: min_blocks @ 2.., .. }) = blueprint.form {
-        _ = writeln!(bounds, ".minnctapersm {min_blocks}");
-    }
     if let Form::Reduce(Sweep { cluster: Some(cluster), .. }) = blueprint.form {
         _ = writeln!(bounds, ".explicitcluster\n.reqnctapercluster {},1,1", cluster.blocks);
         target = target.max(90);

@@ -149,7 +149,9 @@ fn the_suites_small_tests_pass() {
     }
     let mut command = Command::new(env::current_exe().unwrap());
     command.args(["sanitize", "--skip", "matmul"]);
-    let _folder = install(&mut command, &[EXECUTE, ("CUPRUM_REQUIRE_GPU", "1")]);
+    // The interpreter has no clusters.
+    let settings = [EXECUTE, ("CUPRUM_REQUIRE_GPU", "1"), ("CUPRUM_ARCH", "sm_80")];
+    let _folder = install(&mut command, &settings);
     let output = command.output().unwrap();
     let report = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
     assert!(output.status.success() && !report.contains(" 0 passed"), "{report}");
