@@ -19,5 +19,5 @@ macro_rules! outlined {
 outlined!((x): cbrtf cbrt, exp2f exp2, log2f log2, log10f log10);
 outlined!((x): sinf sin, cosf cos, tanf tan, asinf asin, acosf acos, atanf atan);
 outlined!((x): sinhf sinh, coshf cosh, asinhf asinh, acoshf acosh, atanhf atanh);
-outlined!((x, y): atan2f atan2, fmodf fmod, hypotf hypot, powf pow);
-outlined!(f64, exp(x), expm1(x), log(x), log1p(x), tanh(x));
+outlined!((x, y): atan2f atan2, fmodf fmod, hypotf hypot);
+outlined!(f64, pow(x, y), exp(x), expm1(x), log(x), log1p(x), tanh(x));

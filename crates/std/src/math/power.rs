@@ -7,7 +7,6 @@ use core::f32::consts::{FRAC_1_SQRT_2, LOG2_E};
 
 use super::exponential::EXP_M1;
 use super::instruction::fma_f32 as fma;
-use super::outlined;
 use super::polynomial::{EXPONENT_SHIFT, ROUNDER, horner};
 
 /// ln 2 in two parts. The first is so short that its product with any exponent is exact.
@@ -23,6 +22,12 @@ const RECIPROCAL: [f32; 3] = [1.000_2, -0.504_9, 0.232_8];
 
 /// Up to here e^x is a normal float.
 const MODERATE: f32 = 87.0;
+
+/// Beyond this e^x is zero or infinite.
+const EXTREME: f32 = 105.0;
+
+/// Beyond this exponent `libm` returns zero or infinity for some bases just below 1 that give neither.
+const HUGE_EXPONENT: f32 = (1 << 27) as f32;
 
 /// `a + b` and its rounding error, where `a` is zero or the larger.
 #[inline(always)]
@@ -55,22 +60,46 @@ fn logarithm(x: f32) -> (f32, f32) {
     (sum, fma(k as f32, LN_2[1], sum_rest) + (near_rest + rest))
 }
 
+/// y ln x as a sum, for a positive, normal x.
 #[inline(always)]
-pub(crate) fn pow(x: f32, y: f32) -> f32 {
+fn log_of_power(x: f32, y: f32) -> (f32, f32) {
     let (high, low) = logarithm(x);
     let product = y * high;
-    let rest = fma(y, low, fma(y, high, -product));
-    let power = product + rest;
-    // NaN and the infinities fail one of these too.
-    if !((f32::MIN_POSITIVE..=f32::MAX).contains(&x) && power.abs() <= MODERATE) {
-        return outlined::powf(x, y);
-    }
-    let rounded = fma(power, LOG2_E, ROUNDER);
+    (product, fma(y, low, fma(y, high, -product)))
+}
+
+/// e to the power of a sum, as 2^n times a number near 1. Returns that number, and n + [`ROUNDER`].
+#[inline(always)]
+fn exponential((high, low): (f32, f32)) -> (f32, f32) {
+    let rounded = fma(high + low, LOG2_E, ROUNDER);
     let n = rounded - ROUNDER;
-    let (r_high, r_low) = (fma(n, -LN_2[0], product), fma(n, -LN_2[1], rest));
+    let (r_high, r_low) = (fma(n, -LN_2[0], high), fma(n, -LN_2[1], low));
     let r = r_high + r_low;
     // The 1 goes to the exact part first, so that only the last addition rounds much.
     let (one_more, error) = exact_sum(1.0, r_high);
-    let scaled = one_more + fma(r * r, horner(r, EXP_M1), r_low + error);
+    (one_more + fma(r * r, horner(r, EXP_M1), r_low + error), rounded)
+}
+
+#[inline(always)]
+pub(crate) fn pow(x: f32, y: f32) -> f32 {
+    let log = log_of_power(x, y);
+    // NaN and the infinities fail one of these too.
+    if !((f32::MIN_POSITIVE..=f32::MAX).contains(&x) && (log.0 + log.1).abs() <= MODERATE) {
+        return rare_pow(x, y);
+    }
+    let (scaled, rounded) = exponential(log);
     f32::from_bits(scaled.to_bits().wrapping_add(rounded.to_bits() << EXPONENT_SHIFT))
+}
+
+#[inline(never)]
+fn rare_pow(x: f32, y: f32) -> f32 {
+    if y.abs() > HUGE_EXPONENT && x.is_normal() {
+        // Such an exponent is an even integer.
+        let log = log_of_power(x.abs(), y);
+        if log.0.abs() <= EXTREME {
+            let (scaled, rounded) = exponential(log);
+            return libm::scalbnf(scaled, (rounded - ROUNDER) as i32);
+        }
+    }
+    libm::powf(x, y)
 }

@@ -125,6 +125,19 @@ fn pow_of_f32_over_the_whole_range_of_results() {
 }
 
 #[test]
+fn pow_of_f32_near_one_with_a_huge_exponent() {
+    for step in -40..40 {
+        let x = f32::from_bits(1f32.to_bits().wrapping_add_signed(step));
+        for y in (0..200).map(|i| (1 << 27) as f32 * (1.0 + i as f32 / 16.0)) {
+            for (x, y) in [(x, y), (-x, y), (x, -y), (-x, -y)] {
+                let error = ulps(math::pow(x, y), f64::from(x).powf(y.into()));
+                assert!(error <= 1.0, "{x} to the power {y} is {error} ULP off");
+            }
+        }
+    }
+}
+
+#[test]
 fn pow() {
     for exponent in [-2.5, -1.0, 0.0, 0.5, 3.0, 17.25, f64::INFINITY, f64::NAN] {
         let reference = |x: f64| x.powf(std::hint::black_box(exponent));
