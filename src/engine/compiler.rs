@@ -198,10 +198,7 @@ static WORKER: LazyLock<Option<SyncSender<Job>>> = LazyLock::new(|| {
             }
         }
     };
-    if std::env::var("NODL").is_err() {
-        // TEMP
-        cuda::load_compiler();
-    } // TEMP
+    cuda::load_compiler();
     std::thread::Builder::new().name("cuprum-compiler".into()).spawn(work).ok()?;
     // SAFETY: the handler only takes a lock that is never held for long.
     unsafe { atexit(stop) };

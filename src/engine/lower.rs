@@ -121,7 +121,7 @@ pub struct Prepared {
 }
 
 enum Code {
-    Cpu(Arc<Program>, MapPlan),
+    Cpu(Arc<Program>, Box<MapPlan>),
     Gpu { kernel: Kernel, dimensions: Dimensions, words: Vec<u64> },
 }
 
@@ -164,7 +164,7 @@ impl Prepared {
         let (card, plan) = match (device.card(), nest) {
             (None, Nest::Map(axes)) => {
                 let addresses = Self::addresses(&ports, |port| port);
-                let code = Code::Cpu(Arc::new(program), MapPlan::new(ports, inputs, axes));
+                let code = Code::Cpu(Arc::new(program), MapPlan::new(ports, inputs, axes).into());
                 return Self { accesses, addresses, scalars, code };
             }
             (None, Nest::Reduce { .. }) => unreachable!("the CPU fuses only short reductions"),

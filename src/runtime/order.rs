@@ -129,13 +129,8 @@ pub fn enqueue(
             zero_on(timeline, access.storage)?;
         }
     }
-    static G: std::sync::Mutex<()> = std::sync::Mutex::new(()); // TEMP
-    static MODE: std::sync::LazyLock<String> =
-        std::sync::LazyLock::new(|| std::env::var("LOCK").unwrap_or_default()); // TEMP
     let mut awaited = Awaited::new();
     let ticket = take_turn(accesses, false, Some(timeline), &mut awaited)?;
-    let _g = (*MODE == "g").then(|| G.lock().unwrap()); // TEMP
-    let _s = (*MODE == "s").then(|| timeline.temp.lock().unwrap()); // TEMP
     let mut crossed = false;
     let queued = awaited
         .iter()

@@ -110,7 +110,8 @@ impl Stream {
         self.timeline().map_or(Ok(()), |timeline| timeline.synchronize())
     }
 
-    /// Whether everything queued so far is done. It does not block.
+    /// Whether everything queued so far is done. It starts what was held back, as
+    /// [`flush`](Self::flush) does, and waits for none of it.
     pub fn is_done(&self) -> Result<bool> {
         capture::forbid("query a stream")?;
         self.flush()?;

@@ -25,7 +25,6 @@ type Checkpoint = (Arc<Marker>, u64);
 pub struct Timeline {
     pub queue: Queue,
     id: u64,
-    pub temp: Mutex<()>, // TEMP
     submitted: AtomicU64,
     /// The last tick that the host knows to be done.
     completed: AtomicU64,
@@ -42,7 +41,6 @@ impl Timeline {
         static COUNT: AtomicU64 = AtomicU64::new(0);
         Self {
             queue,
-            temp: Mutex::default(), // TEMP
             id: COUNT.fetch_add(1, Relaxed),
             submitted: AtomicU64::new(0),
             completed: AtomicU64::new(0),

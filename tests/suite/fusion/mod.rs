@@ -6,6 +6,7 @@ mod assembly;
 mod chains;
 #[cfg(target_os = "linux")]
 mod compiling;
+mod exit;
 mod failures;
 mod graph_memory;
 mod grouping;

@@ -109,9 +109,6 @@ impl World {
     fn queue(&self, step: &Step, rng: &mut Rng) -> Result<()> {
         let (mut to, from) = (step.to.0.part(&step.to.1)?, step.from.0.part(&step.from.1)?);
         match rng.u8(..5) {
-            n if std::env::var("SKIP").is_ok_and(|s| s.contains(&n.to_string())) => {
-                mix(&to, step.factor, &from, delay(rng))
-            } // TEMP
             0 if self.built_ins => to.assign(to.try_mul(step.factor)?.try_add(&from)?),
             1 => {
                 let temporary = self.stream(rng).scope(|| copied(&from, delay(rng)))?;
@@ -160,7 +157,6 @@ impl World {
             }
             70..76 => target.check(range.clone()),
             76..84 => Modelled::new(rng).map(|new| *self.arrays[slot].lock().unwrap() = new),
-            84..87 if std::env::var("SKIP").is_ok_and(|s| s.contains("g")) => Ok(()), // TEMP
             84..87 => {
                 let (new, ()) = Graph::capture(|| self.queue(&step, rng))?;
                 *graph.lock().unwrap() = Some(Arc::new(Captured { graph: new, step }));
@@ -193,11 +189,7 @@ pub fn run(operations: usize, built_ins: bool) -> Result<()> {
             .try_for_each(|_| world.stream(&mut rng).scope(|| world.act(&mut rng)))
     };
     std::thread::scope(|scope| {
-        let seeds = std::iter::repeat_with(|| rng.fork()).take(if std::env::var("ONE").is_ok() {
-            1
-        } else {
-            THREADS
-        }); // TEMP
+        let seeds = std::iter::repeat_with(|| rng.fork()).take(THREADS);
         let threads: Vec<_> = seeds.map(|rng| scope.spawn(move || work(rng))).collect();
         threads.into_iter().try_for_each(|thread| thread.join().unwrap())
     })?;
