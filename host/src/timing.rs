@@ -3,9 +3,7 @@
 use std::time::Instant;
 
 use anyhow::Result;
-use cuprum::{Device, Event, Graph, Stream};
-
-use cuprum::__await_compiles;
+use cuprum::{__await_compiles, Device, Event, Graph, Stream};
 
 /// Long enough to drown the clocks' resolution and the cost of one synchronise.
 const BATCH_SECONDS: f64 = 8e-3;

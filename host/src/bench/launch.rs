@@ -1,15 +1,16 @@
 //! Rows that time what it costs to start work.
 
+use std::cell::Cell;
+
 use anyhow::{Context, Result};
 use cuprum::interop::Lent;
-use cuprum::{Array, Graph, ops};
+use cuprum::{Array, Graph, ops, unfused};
 
-use super::rig::{Amount, Measurement, Rig, batch_of, verify};
+use super::rig::{Amount, Measurement, Rig, batch_of, verify, verify_all_written};
 use crate::baseline::Driver;
 use crate::data;
 use crate::graphs::Stages;
 use crate::timing::{self, Clock, repeat};
-use cuprum::unfused;
 
 /// A graph with a kernel for each operation of `work`.
 fn capture_unfused<R>(work: impl FnOnce() -> cuprum::Result<R>) -> Result<(Graph, R)> {
@@ -151,6 +152,32 @@ pub fn fused_graph(rig: &Rig, len: usize) -> Result<Measurement> {
         verify_result(&stages, stages.result()).context("the bare graph")?;
     }
     verify_replay(&graph, &stages, &out).map(|()| measurement)
+}
+
+/// The expression whose operations are the digits of `number` in base 4, and its value at `probe`.
+fn numbered_expression(x: &Array<f32>, mut probe: f32, number: u32) -> Result<(Array<f32>, f32)> {
+    let mut y = x.clone();
+    for digit in 0..10 {
+        (y, probe) = match number >> (2 * digit) & 3 {
+            0 => (y + 0.5, probe + 0.5),
+            1 => (y * 1.5, probe * 1.5),
+            2 => (y - 0.25, probe - 0.25),
+            _ => (y.abs()?, probe.abs()),
+        };
+    }
+    Ok((y, probe))
+}
+
+/// Expressions that never come again, so that fusion can only cost, against the same ones unfused.
+pub fn run_once(rig: &Rig, len: usize) -> Result<Measurement> {
+    let (x, count) = (data::signed::<f32>(&[len], 1)?, Cell::new(0));
+    let probe = x.get([0])?;
+    let next = || numbered_expression(&x, probe, count.replace(count.get() + 1));
+    let measurement =
+        rig.race(Clock::Wall, Amount::Latency, repeat(next), Ok(repeat(|| unfused(next))))?;
+    let (y, expected) = next()?;
+    verify!(y.get([0])? == expected, "the first element differs from the host's");
+    verify_all_written(&y).map(|()| measurement)
 }
 
 /// Three captured stages, against launching them one by one.

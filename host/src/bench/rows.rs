@@ -74,6 +74,7 @@ const GENERAL: &[(&str, &str, f64, Work)] = &[
     ("fused/pipeline/4096",       "driver", 1.50, |rig| launch::fused(rig, SMALL)),
     ("fused/graph/4096",          "driver", 1.50, |rig| launch::fused_graph(rig, SMALL)),
     ("fused/sum-of-squares",      "copy",   0.95, |rig| bandwidth::fused_sum_of_squares(rig, LARGE)),
+    ("fused/run-once",           "unfused", 0.67, |rig| launch::run_once(rig, SMALL)),
 ];
 
 /// `scripts/peer_bench/programs.py` must keep the same sizes.
@@ -288,6 +289,7 @@ mod tests {
             |rig| bandwidth::fused_sum_of_squares(rig, 3001),
             |rig| launch::fused(rig, 3001),
             |rig| launch::fused_graph(rig, 3001),
+            |rig| launch::run_once(rig, 3001),
             |rig| formulas::black_scholes(rig, 3001),
             |rig| formulas::softmax(rig, [37, 301], true),
             |rig| formulas::softmax(rig, [301, 33], false),
