@@ -12,6 +12,7 @@ pages! {
     readme: "../README.md",
     arrays: "../docs/arrays.md",
     matmul: "../docs/matmul.md",
+    fusion: "../docs/fusion.md",
     streams: "../docs/streams.md",
     kernels: "../docs/kernels.md",
     rust_cuda: "../docs/rust-cuda.md",
