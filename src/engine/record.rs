@@ -126,7 +126,9 @@ impl Record {
 
     /// The bytes that a port reaches, and whether it reaches all of them.
     pub fn span(&self, port: usize) -> (Range<usize>, bool) {
-        self.ports[port].span(self.moves(port))
+        let (is_input, axes) = (port < self.input_count(), self.axes.iter());
+        let empty = axes.filter(|axis| is_input && axis.len == 0).map(|_| (0, 0));
+        self.ports[port].span(empty.chain(self.moves(port)))
     }
 
     /// The first pass of a reduction.

@@ -80,7 +80,8 @@ impl Port {
             let Some(steps) = (len as usize).checked_sub(1) else { return (0..0, true) };
             let reach = steps * stride.unsigned_abs() as usize;
             if stride < 0 {
-                span.start -= reach
+                // An empty view starts at 0 whatever its strides, and its empty axis may be yet to come.
+                span.start = span.start.wrapping_sub(reach)
             } else {
                 span.end += reach
             }

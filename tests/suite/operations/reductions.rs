@@ -153,6 +153,8 @@ fn no_elements_reduce_as_in_numpy() {
         assert_eq!((x.max_axis(1)?.shape(), x.std_axis(1, 0)?.shape()), (&[0][..], &[0][..]));
         assert!(x.is_nan()?.all()?.item()? && !x.is_nan()?.any()?.item()?);
         assert!(x.allclose(1.0, 0.0, 0.0)?);
+        let reversed = Array::<f32>::ones([2, 3])?.slice(s![..0, ..;-1])?;
+        assert_eq!(reversed.sum_axis(0)?.to_vec()?, [0.0; 3]);
         Ok(())
     });
 }
