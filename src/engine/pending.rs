@@ -105,7 +105,8 @@ impl Pending {
             .filter(|(storage, _)| !storage.is_bound() && self.find(storage).is_none());
         let bytes =
             unbound.fold(0usize, |sum, (storage, _)| sum.saturating_add(block_size(storage)));
-        if self.records.len() == MOST_RECORDS || !self.has_room(device, bytes) {
+        let at_once = bytes.saturating_add(record.scratch_bytes());
+        if self.records.len() == MOST_RECORDS || !self.has_room(device, at_once) {
             return false;
         }
         self.unbound_bytes = self.unbound_bytes.saturating_add(bytes);

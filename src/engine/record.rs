@@ -5,6 +5,7 @@ use std::ops::Range;
 use cuda_std::__private::{Entry, Kind, MapKernel, ReduceKernel};
 
 use crate::backend::plan::{Axes, Axis, Piece, Port, Ports, ReducePlan, Static};
+use crate::runtime::pool;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Function {
@@ -138,10 +139,23 @@ impl Record {
         ReducePlan::new(kernel.0, self.ports.clone(), kept, reduced)
     }
 
+    fn passes(&self, kernel: Static<ReduceKernel>) -> impl Iterator<Item = ReducePlan> {
+        let next = |plan: &ReducePlan| (plan.chunks > 1).then(|| plan.clone().divert(0));
+        std::iter::successors(Some(self.first_pass(kernel)), next)
+    }
+
     /// The launches that it takes unfused.
     pub fn launches(&self) -> usize {
         let Function::Reduce(kernel) = self.function else { return 1 };
-        let next = |plan: &ReducePlan| (plan.chunks > 1).then(|| plan.clone().divert(0));
-        std::iter::successors(Some(self.first_pass(kernel)), next).count()
+        self.passes(kernel).count()
+    }
+
+    /// The memory that it takes from the pool while it runs, for partial results.
+    #[inline]
+    pub fn scratch_bytes(&self) -> usize {
+        let Function::Reduce(kernel) = self.function else { return 0 };
+        let bytes = self.passes(kernel).map(|plan| plan.chunk_stride().saturating_mul(plan.chunks));
+        let block = |bytes: u64| pool::size_class(bytes.min(isize::MAX as u64) as usize);
+        bytes.filter(|&bytes| bytes > 0).map(block).fold(0, usize::saturating_add)
     }
 }

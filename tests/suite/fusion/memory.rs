@@ -3,9 +3,10 @@
 use std::thread;
 
 use cuprum::ErrorKind::OutOfMemory;
-use cuprum::{Array, Device, Graph, Result, Stream, s};
+use cuprum::{Array, Device, Graph, Result, Stream, reduce_into, s};
 
 use crate::isolated::{FUSE, FUSE_ALWAYS, on_mock, on_mock_and_gpus};
+use crate::kernels::functions::sum;
 use crate::refusal::assert_fails;
 
 const LEN: usize = 4096;
@@ -117,6 +118,17 @@ fn a_capture_that_runs_out_leaves_its_arrays_as_they_were() {
         });
         assert_fails(captured, OutOfMemory, &[]);
         assert!(x.to_vec()? == [7; LEN]);
+        Ok(())
+    });
+}
+
+#[test]
+fn a_reduction_with_no_room_for_its_partial_results_spares_its_output() {
+    with_room_for(2, || {
+        let (x, totals) = (Array::from_slice(&[1; LEN])?, Array::from_slice(&[7; LEN])?);
+        let long = x.broadcast_to([4, LEN])?;
+        assert_fails(reduce_into(sum, &mut totals.slice(s![0])?, &long, ..), OutOfMemory, &[]);
+        assert!(totals.to_vec()? == [7; LEN]);
         Ok(())
     });
 }
