@@ -1,5 +1,7 @@
 //! A fused program on the CPU: each function in turn, over a run that stays in the cache.
 
+use std::cell::Cell;
+
 use cuda_std::__private::Cursor;
 use smallvec::SmallVec;
 
@@ -15,7 +17,7 @@ pub unsafe fn fused(program: &Program, plan: &MapPlan) -> Result<()> {
     let prepare = |longest| {
         let mut machine = Machine::new(program, longest);
         // SAFETY: the cursors describe that many contiguous elements of each port.
-        move |ports: &[Cursor], len| unsafe { machine.run(plan, ports, len) }
+        move |ports: &[Cursor], len, name: &Cell<_>| unsafe { machine.run(plan, ports, len, name) }
     };
     // SAFETY: the caller's promise.
     unsafe { walk("fused", plan, prepare) }
@@ -66,7 +68,7 @@ impl<'a> Machine<'a> {
         self.results[value.node as usize][value.result as usize]
     }
 
-    unsafe fn run(&mut self, plan: &MapPlan, ports: &[Cursor], len: usize) {
+    unsafe fn run(&mut self, plan: &MapPlan, ports: &[Cursor], len: usize, name: &Cell<&str>) {
         for (at, node) in self.program.nodes.iter().enumerate() {
             match node {
                 Node::Input(port) => self.results[at][0] = ports[*port as usize],
@@ -74,6 +76,7 @@ impl<'a> Machine<'a> {
                     let arguments = arguments.iter().map(|value| self.cursor(value));
                     let cursors: SmallVec<[_; 12]> =
                         arguments.chain(self.results[at].iter().copied()).collect();
+                    name.set(piece.name());
                     // SAFETY: the caller's promise, and the buffers hold the longest run.
                     unsafe { call(*piece, &cursors, len) };
                 }

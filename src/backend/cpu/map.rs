@@ -1,6 +1,8 @@
 //! An elementwise loop on the CPU. The kernel's own loop takes contiguous runs; whatever is not
 //! contiguous goes through a buffer.
 
+use std::cell::Cell;
+
 use cuda_std::__private::{Cursor, Fault, Kind, MapKernel};
 use smallvec::SmallVec;
 
@@ -27,29 +29,34 @@ pub unsafe fn map(kernel: &MapKernel, plan: &MapPlan) -> Result<()> {
         // SAFETY: the caller's promise.
         return unsafe { super::launch(kernel.name, body, dimensions, &params) };
     }
+    // SAFETY: the cursors describe that many contiguous elements of each port.
+    let run = |cursors: &[Cursor], len, _: &Cell<_>| unsafe { (kernel.run)(cursors, len) };
     // SAFETY: the caller's promise.
-    unsafe { walk(kernel.name, plan, |_| |cursors: &[Cursor], len| (kernel.run)(cursors, len)) }
+    unsafe { walk(kernel.name, plan, |_| run) }
 }
 
 /// Hands every run of the loop to a function that `prepare` makes on each thread, given the length
-/// of the longest run. The function gets a cursor for each port, and the run's length.
+/// of the longest run. The function gets a cursor for each port, the run's length, and the name
+/// that a panic is blamed on, which it may change.
 ///
 /// # Safety
 ///
 /// The plan must describe live memory that nothing else uses meanwhile.
-pub(super) unsafe fn walk<F: FnMut(&[Cursor], usize)>(
-    name: &str,
+pub(super) unsafe fn walk<F: FnMut(&[Cursor], usize, &Cell<&'static str>)>(
+    name: &'static str,
     plan: &MapPlan,
     prepare: impl Fn(usize) -> F + Sync,
 ) -> Result<()> {
     let total = volume(&plan.axes);
     let longest = total.min(RUN) as usize;
     workers::spread(total.div_ceil(TASK), usize::MAX, &|tasks| {
-        let (walker, mut run) = (Walker::new(plan, longest), prepare(longest));
+        let (walker, mut prepared) = (Walker::new(plan, longest), prepare(longest));
+        let name = Cell::new(name);
+        let mut run = |cursors: &[Cursor], len| prepared(cursors, len, &name);
         // SAFETY: the caller's promise; tasks do not overlap.
         let walk =
             |task| unsafe { walker.walk(task * TASK, total.min((task + 1) * TASK), &mut run) };
-        Fault::catch(|| tasks.for_each(walk)).map_err(|fault| fault_in(name, fault))
+        Fault::catch(|| tasks.for_each(walk)).map_err(|fault| fault_in(name.get(), fault))
     })
 }
 

@@ -47,6 +47,17 @@ pub struct Program {
 }
 
 impl Piece {
+    /// The name of the function that it is part of.
+    pub fn name(self) -> &'static str {
+        match self {
+            Piece::Map(kernel) => kernel.0.name,
+            Piece::Identity(kernel)
+            | Piece::Absorb(kernel)
+            | Piece::Merge(kernel)
+            | Piece::Finish(kernel) => kernel.0.name,
+        }
+    }
+
     pub fn entry(self) -> &'static Entry {
         match self {
             Piece::Map(kernel) => &kernel.0.piece,

@@ -39,6 +39,15 @@ fn a_panic_is_not_lost_with_the_element_that_causes_it() {
 }
 
 #[test]
+fn a_panic_on_the_cpu_names_its_own_function() {
+    let launch = || {
+        let x = Array::from_slice(&[1.0f32, -1.0])?;
+        Graph::capture(|| Ok(map(positive, &(&x * 2.0))? + 1.0))?.0.launch()
+    };
+    assert_fails(Device::cpu().scope(launch), Fault, &["kernel `positive`"]);
+}
+
+#[test]
 fn a_function_that_prints_keeps_a_kernel_of_its_own() {
     on_mock_and_gpus(&[], || {
         let x = Array::from_slice(&[1u32, 2])?;
