@@ -8,9 +8,10 @@ use super::lower;
 use super::plans::Plans;
 use super::policy::{self, Policy};
 use super::record::Record;
+use crate::backend::plan::Port;
 use crate::runtime::backlog::{self, Backlog, Deferred, Touch};
 use crate::runtime::work::Sink;
-use crate::runtime::{Storage, Stream, capture, kernels, pool};
+use crate::runtime::{Access, Storage, Stream, capture, kernels, pool};
 use crate::{Device, Result};
 
 /// The operations that may wait. This bounds a kernel, the time to plan it, and how long the device
@@ -38,15 +39,26 @@ struct Pending {
 /// Gives an operation to this thread's current stream on `device`. Its slots are places in `touches`.
 #[inline]
 pub fn submit(device: Device, record: &mut Record, touches: &[Touch<'_>]) -> Result<()> {
-    let launches = if capture::is_active() { record.launches() } else { 0 };
+    let unfused = capture::is_active().then(|| (record.launches(), accesses(record, touches)));
     device.with_stream(|stream| {
         let defer = |backlog: &Arc<Backlog>| defer(backlog, record, touches);
         let waits = policy::current()? != Policy::Off
             && backlog::offer(stream, touches, defer)?.transpose()? == Some(true);
         if waits { Ok(()) } else { start(stream, record.take(), touches) }
     })?;
-    capture::count(launches);
+    if let Some((launches, accesses)) = unfused {
+        capture::count(launches, &accesses);
+    }
     Ok(())
+}
+
+/// What an operation does to its storages if it is not fused.
+fn accesses<'a>(record: &Record, touches: &[Touch<'a>]) -> Vec<Access<'a>> {
+    let access = |(i, port): (usize, &Port)| {
+        let (bytes, how) = lower::usage((i, port), record.axes.iter(), record.input_count());
+        Access { storage: touches[port.slot as usize].0, bytes, how }
+    };
+    record.reads().chain(record.writes()).map(access).collect()
 }
 
 /// Takes the record unless it cannot wait, and returns whether it did.

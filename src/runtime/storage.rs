@@ -83,6 +83,8 @@ pub(super) struct State {
     pub marks: SmallVec<[Mark; 1]>,
     /// While it is not initialised: why zeros will not do.
     pub defect: Option<Defect>,
+    /// Whether the capture that made it has counted a use of it.
+    pub counted: bool,
 }
 
 pub(super) enum Defect {

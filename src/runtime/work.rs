@@ -92,7 +92,7 @@ pub unsafe fn submit(device: Device, accesses: &[Access<'_>], work: Work) -> Res
         prepare(stream, accesses)?;
         // SAFETY: the caller's promise.
         unsafe { stream.sink().start(accesses, work) }?;
-        capture::count(1);
+        capture::count(1, accesses);
         Ok(())
     })
 }

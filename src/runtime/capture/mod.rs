@@ -87,10 +87,10 @@ pub fn record(sink: &Sink, accesses: &[Access<'_>], work: Work) -> Result<()> {
     with_recording(|recording| recording.record(sink, accesses, work)).expect(ONLY_DURING)
 }
 
-/// Counts launches as recorded, whether or not they will be fused.
+/// Counts launches as recorded, and the clearings that they need, whether or not they will be fused.
 #[inline]
-pub fn count(launches: usize) {
-    with_recording(|recording| recording.recorded += launches);
+pub fn count(launches: usize, accesses: &[Access<'_>]) {
+    with_recording(|recording| recording.count(launches, accesses));
 }
 
 /// Says what the last node was made from, for `Graph::explain`.

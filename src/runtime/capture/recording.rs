@@ -127,7 +127,17 @@ impl Recording {
     /// Each launch must start from zeros, as the captured code would.
     fn zero(&mut self, device: Device, stream: u64, storage: &Arc<Storage>) {
         self.add(stream, &[storage.whole(Use::Overwrite)], Work::zero(device, storage));
-        self.recorded += 1;
+    }
+
+    pub(super) fn count(&mut self, launches: usize, accesses: &[Access<'_>]) {
+        self.recorded += launches;
+        for access in accesses.iter().filter(|access| !access.bytes.is_empty()) {
+            let storage = access.storage;
+            let is_first_use = storage.born_in == Some(self.id)
+                && !storage.is_initialised()
+                && !std::mem::replace(&mut storage.state().counted, true);
+            self.recorded += usize::from(is_first_use && !access.replaces_all());
+        }
     }
 
     pub(super) fn reserve(&self, storage: &Storage) {

@@ -163,3 +163,22 @@ fn softmax_and_layer_norm_are_one_pass_over_each_row() {
         Ok(())
     });
 }
+
+#[test]
+fn clearings_count_as_recorded_whatever_becomes_of_them() {
+    on_mock_and_devices(&[], || {
+        let (x, _) = numbers(600)?;
+        // Unfused, the temporary is cleared before half of it is written. Fused, it never exists.
+        fuses([3, 1], || {
+            let mut half = Array::<f32>::empty([1200])?.slice(s![..600])?;
+            half.assign(&x).map(|()| half + 1.0)
+        })?;
+        // Unfused, it is written whole. Fused, only the part that is read is, after a clearing.
+        let (graph, _y) = Graph::capture(|| {
+            let mut half = (&x * 2.0).slice(s![..300])?;
+            half.assign(1.0).and_then(|()| map(functions::add_reversed, (&half, &half)))
+        })?;
+        assert_eq!(graph.node_count(), 3, "{}", graph.explain());
+        Ok(())
+    });
+}
