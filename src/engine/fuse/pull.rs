@@ -14,6 +14,11 @@ use crate::backend::plan::{Node, Piece, Port, Static, Value, fold_halves, seek};
 /// In a loop this small, a launch costs more than computing a value again and again.
 const SMALL: u64 = 1 << 16;
 
+/// The CPU is bound by arithmetic, and starts a loop quickly. In any but the smallest, it computes
+/// a value at most this many times for each element.
+const CPU_REPEATS: u64 = 2;
+const CPU_SMALL: u64 = 1 << 10;
+
 /// A second kernel computes a value again, rather than load it, if that takes at most this many
 /// operations and whole arrays.
 const CHEAP_OPERATIONS: usize = 8;
@@ -132,8 +137,16 @@ impl Scheduler<'_> {
             }
         }
         let is_constant = record.ports[..record.input_count()].iter().all(|port| port.scalar);
-        if repeats > SHORT && frame.lens.iter().product::<u64>() > SMALL && !is_constant {
+        let points = frame.lens.iter().product::<u64>();
+        if repeats > SHORT && points > SMALL && !is_constant {
             return Some("it is broadcast, and would be computed many times");
+        }
+        if self.target == Target::Cpu && points > CPU_SMALL && !is_constant {
+            let places = 1 + group.computed.keys().filter(|(known, _)| *known == number).count();
+            let elements: u64 = record.axes_where(false).map(|axis| axis.len).product();
+            if points.saturating_mul(places as u64) > elements.saturating_mul(CPU_REPEATS) {
+                return Some("it would be computed many times");
+            }
         }
         (elsewhere && !self.is_cheap(number)).then_some("several kernels use it")
     }

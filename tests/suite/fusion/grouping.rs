@@ -1,6 +1,6 @@
 //! What becomes one kernel, and what `Graph::explain` says where a chain is cut.
 
-use cuprum::{Array, Graph, Result, f16, map, reduce, s};
+use cuprum::{Array, Device, Graph, Result, f16, map, reduce, s};
 
 use super::chains::{black_scholes, layer_norm, pipeline};
 use crate::isolated::{on_mock_and_devices, on_mock_and_gpus};
@@ -181,4 +181,23 @@ fn clearings_count_as_recorded_whatever_becomes_of_them() {
         assert_eq!(graph.node_count(), 3, "{}", graph.explain());
         Ok(())
     });
+}
+
+#[test]
+fn the_cpu_stores_what_it_would_compute_many_times() {
+    Device::cpu()
+        .scope(|| {
+            let (x, _) = numbers(8000)?;
+            // In one loop, each element would take the exponentials of its whole row.
+            let rows = x.reshape([1000, 8])?;
+            let (graph, _shares) = Graph::capture(|| rows.softmax(1))?;
+            assert!(graph.explain().contains("computed many times"), "{}", graph.explain());
+
+            // In one loop, the first difference would be taken twenty times.
+            let difference = |y: Array<f32>, _| y.slice(s![1..])?.try_sub(y.slice(s![..-1])?);
+            let (graph, _y) = Graph::capture(|| (0..20).try_fold(x.clone(), difference))?;
+            assert!(graph.kernel_count() >= 10, "{}", graph.explain());
+            graph.launch()
+        })
+        .unwrap();
 }
