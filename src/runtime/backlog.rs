@@ -179,6 +179,13 @@ impl Backlogs {
         }
     }
 
+    /// Comes before other work takes `bytes` of the pool's `room`.
+    pub(super) fn make_way(&self, bytes: usize, room: usize) {
+        if bytes > room / 4 || self.is_short(room - bytes) {
+            self.claim_memory();
+        }
+    }
+
     /// Deferred work counts on up to half the room that it saw, which nothing sets aside. So it has
     /// to start once a quarter is gone.
     fn is_short(&self, room: usize) -> bool {
@@ -281,9 +288,6 @@ pub(super) fn make_room(stream: &Stream, bytes: usize) {
     }
     stream.backlog().flush_quietly();
     if let Some(card) = stream.device().card() {
-        let room = card.device_pool.room();
-        if bytes > room / 4 || card.backlogs.is_short(room - bytes) {
-            card.backlogs.claim_memory();
-        }
+        card.backlogs.make_way(bytes, card.device_pool.room());
     }
 }

@@ -182,6 +182,13 @@ impl Storage {
         let (binding, ledger) = match (capture::recycle(self, sink), self.device.card()) {
             (Some(recycled), _) => recycled,
             (None, Some(card)) => {
+                if capture::is_active() {
+                    // A capture's own deferred work is promised nothing, unlike the streams'.
+                    card.backlogs.make_way(self.bytes, card.device_pool.room());
+                    if self.is_bound() {
+                        return Ok(());
+                    }
+                }
                 let (loan, ledger) = card.device_pool.take(self.bytes, sink.timeline.as_ref())?;
                 (Binding::pooled(self.device, loan), ledger)
             }

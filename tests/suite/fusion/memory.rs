@@ -132,3 +132,25 @@ fn a_reduction_with_no_room_for_its_partial_results_spares_its_output() {
         Ok(())
     });
 }
+
+#[test]
+fn a_capture_takes_its_memory_after_earlier_deferred_work() {
+    with_room_for(16, || {
+        // That work gives memory back,
+        let largest = Array::from_slice(&vec![2u32; 12 * LEN])?.max()?;
+        let (graph, threes) = Graph::capture(|| Array::<u32>::full([12 * LEN], 3))?;
+        graph.launch()?;
+        assert_eq!([largest.item()?, threes.get([0])?], [2, 3]);
+        drop((graph, largest, threes));
+
+        // or counts on it.
+        let x = all(0)?;
+        let results = (0..6).map(|number| x.try_add(number)).collect::<Result<Vec<_>>>()?;
+        let captured = Graph::capture(|| Array::<u32>::full([12 * LEN], 3));
+        for (number, array) in (0..).zip(&results) {
+            assert!(array.to_vec()? == [number; LEN]);
+        }
+        assert_fails(captured, OutOfMemory, &[]);
+        Ok(())
+    });
+}
