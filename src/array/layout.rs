@@ -56,6 +56,7 @@ pub fn broadcast_shapes(a: &[usize], b: &[usize]) -> Option<Shape> {
 
 impl Layout {
     /// Row-major, from the start of the storage.
+    #[inline(always)]
     pub fn contiguous(shape: &[usize]) -> Result<Self> {
         validate(shape)?;
         let mut layout = Self { ndim: shape.len(), ..Self::scalar(0) };

@@ -45,6 +45,7 @@ impl Untyped {
     }
 
     /// The result of a map or a reduction, which gets memory only if it is ever stored.
+    #[inline(always)]
     pub(crate) fn unbound(device: Device, dtype: DType, shape: &[usize]) -> Result<Self> {
         let layout = Layout::contiguous(shape)?;
         Ok(Self { storage: Storage::unbound(device, layout.len() * dtype.size()), layout, dtype })

@@ -8,11 +8,11 @@ use smallvec::SmallVec;
 type Chunk = MaybeUninit<u128>;
 
 /// Each parameter's bytes, in order.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Params {
     chunks: Vec<Chunk>,
     /// Each parameter's start and size, in bytes.
-    spans: SmallVec<[(u32, u32); 8]>,
+    spans: SmallVec<[(u32, u32); 4]>,
 }
 
 impl Params {
@@ -47,17 +47,7 @@ impl Params {
         params
     }
 
-    /// The words of the first parameter.
-    ///
-    /// # Safety
-    ///
-    /// It must have no padding.
-    pub unsafe fn to_words(&self) -> Vec<u64> {
-        let len = self.spans[0].1 as usize / size_of::<u64>();
-        // SAFETY: the caller's promise.
-        unsafe { std::slice::from_raw_parts(self.chunks.as_ptr().cast(), len) }.to_vec()
-    }
-
+    /// Replaces a word of the first parameter.
     #[inline]
     pub fn set_word(&mut self, at: usize, word: u64) {
         // SAFETY: a chunk is two words.
@@ -79,10 +69,10 @@ impl Params {
     }
 
     /// A pointer to each parameter: the form that both the driver and the CPU's entries take.
+    #[inline]
     pub fn pointers(&self) -> SmallVec<[*const u8; 8]> {
-        self.spans
-            .iter()
-            .map(|&(start, _)| self.chunks.as_ptr().cast::<u8>().wrapping_add(start as usize))
-            .collect()
+        let (base, mut pointers) = (self.chunks.as_ptr().cast::<u8>(), SmallVec::new());
+        self.spans.iter().for_each(|&(start, _)| pointers.push(base.wrapping_add(start as usize)));
+        pointers
     }
 }

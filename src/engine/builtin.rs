@@ -80,7 +80,8 @@ pub(super) fn copier(dtype: DType) -> &'static MapKernel {
 pub(crate) fn apply(instances: Maps, dtype: DType, inputs: &[Input<'_>]) -> Result<Untyped> {
     let (device, shape) = map::result_place(instances[0], inputs)?;
     let output = Untyped::unbound(device, dtype, &shape)?;
-    apply_into(instances, &output, inputs).map(|()| output)
+    apply_into(instances, &output, inputs)?;
+    Ok(output)
 }
 
 /// Applies an elementwise function, into an existing array.

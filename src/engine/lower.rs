@@ -3,12 +3,13 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use cuda_std::__private::{Entry, Kind};
+use cuda_std::__private::Kind;
 use smallvec::SmallVec;
 
 use super::compiler::Request;
 use super::fuse::{Fusion, Nest};
 use super::record::{Function, Record};
+use crate::backend::cuda::{self, Command, Held};
 use crate::backend::plan::{Axis, FusedPlan, MapPlan, Port, Program, ReducePlan};
 use crate::backend::{Dimensions, Params, cpu};
 use crate::runtime::work::{Sink, Work};
@@ -113,8 +114,9 @@ pub fn passes(mut plan: ReducePlan, storages: Storages<'_>, sink: &Sink) -> Resu
 /// A kernel's launch, ready but for the storages' addresses and the scalars.
 pub struct Prepared {
     pub accesses: Vec<(u16, Range<usize>, Use)>,
-    /// Where each storage's address goes: a port on the CPU, a word of the parameter on a GPU.
-    addresses: Vec<(usize, u16)>,
+    /// Where each storage's address goes: a port on the CPU, a word of the parameter on a GPU. Each
+    /// has the storage's slot, and the bytes to add to its aligned address.
+    addresses: Vec<(usize, u16, u64)>,
     /// Likewise for each scalar, with its record and its port there.
     scalars: Vec<(usize, (usize, usize))>,
     code: Code,
@@ -122,11 +124,11 @@ pub struct Prepared {
 
 enum Code {
     Cpu(Arc<Program>, Box<MapPlan>),
-    Gpu { kernel: Kernel, dimensions: Dimensions, words: Vec<u64> },
+    Gpu { kernel: Kernel, dimensions: Dimensions, params: Params },
 }
 
 enum Kernel {
-    Single(&'static Entry),
+    Single(&'static cuda::Function),
     Fused(Request),
 }
 
@@ -152,9 +154,9 @@ impl Prepared {
         ports.iter_mut().enumerate().filter(|(_, port)| port.has_storage()).map(survey).collect()
     }
 
-    fn addresses(ports: &[Port], place: impl Fn(usize) -> usize) -> Vec<(usize, u16)> {
+    fn addresses(ports: &[Port], place: impl Fn(usize) -> usize) -> Vec<(usize, u16, u64)> {
         let stored = ports.iter().enumerate().filter(|(_, port)| port.has_storage());
-        stored.map(|(i, port)| (place(i), port.slot)).collect()
+        stored.map(|(i, port)| (place(i), port.slot, port.address)).collect()
     }
 
     pub fn fused(device: Device, fusion: Fusion, skew: Skew<'_>) -> Self {
@@ -178,15 +180,15 @@ impl Prepared {
         let FusedPlan { blueprint, dimensions, words } = plan;
         let starts = blueprint.starts();
         scalars.iter_mut().for_each(|(port, _)| *port = starts[*port]);
-        let code =
-            Code::Gpu { kernel: Kernel::Fused(Request::new(card, blueprint)), dimensions, words };
+        let kernel = Kernel::Fused(Request::new(card, blueprint));
+        let code = Code::Gpu { kernel, dimensions, params: Params::of_words(&words) };
         Self { accesses, addresses: Self::addresses(&ports, |port| starts[port]), scalars, code }
     }
 
     /// The launch of record `number` as it is, if that is a map on a GPU, where planning it each time
     /// would take a good part of the launch.
     pub fn single(device: Device, record: &Record, number: usize, skew: Skew<'_>) -> Option<Self> {
-        let (Function::Map(kernel), false) = (record.function, device.is_cpu()) else {
+        let (Function::Map(kernel), Some(card)) = (record.function, device.card()) else {
             return None;
         };
         let (mut ports, inputs) = (record.ports.clone(), record.input_count());
@@ -195,9 +197,8 @@ impl Prepared {
         let scalars = (0..inputs).filter(|&port| ports[port].scalar);
         let scalars = scalars.map(|port| (MapPlan::words_of(port).1, (number, port))).collect();
         let (dimensions, params) = MapPlan::new(ports, inputs, record.axes.clone()).launch(&kernel);
-        // SAFETY: a map's parameter has no padding.
-        let words = unsafe { params.to_words() };
-        let code = Code::Gpu { kernel: Kernel::Single(&kernel.0.entry), dimensions, words };
+        let function = kernels::function(card, &kernel.0.entry).ok()?;
+        let code = Code::Gpu { kernel: Kernel::Single(function), dimensions, params };
         Some(Self { accesses, addresses, scalars, code })
     }
 
@@ -213,37 +214,42 @@ impl Prepared {
     pub fn start(&mut self, records: &[Record], storages: Storages<'_>, sink: &Sink) -> Result<()> {
         let base = |slot| storages(slot).bind(sink).map(|address| address - address % ALIGNMENT);
         let bits = |(record, port): (usize, usize)| records[record].ports[port].extra;
-        let work = match &mut self.code {
-            Code::Cpu(program, plan) => {
-                let (program, mut plan) = (program.clone(), plan.clone());
-                self.scalars.iter().for_each(|&(port, from)| plan.ports[port].extra = bits(from));
-                for &(port, slot) in &self.addresses {
-                    plan.ports[port].address += base(slot)?;
-                }
-                // SAFETY: work runs only while its accesses are held.
-                Work::cpu("fused", move || unsafe { cpu::fused(&program, &plan) })
-            }
-            Code::Gpu { kernel, dimensions, words } => {
-                let mut params = Params::of_words(words);
-                self.scalars.iter().for_each(|&(at, from)| params.set_word(at, bits(from)));
-                for &(at, slot) in &self.addresses {
-                    params.set_word(at, words[at] + base(slot)?);
-                }
-                match kernel {
-                    Kernel::Single(entry) => {
-                        kernels::launch(sink.device, entry, *dimensions, params)
-                    }
-                    Kernel::Fused(request) => {
-                        kernels::gpu_launch(request.take(), *dimensions, params)
-                    }
-                }?
-            }
-        };
         let mut accesses = SmallVec::<[_; 8]>::new();
         for (slot, bytes, how) in &self.accesses {
             accesses.push(Access { storage: storages(*slot), bytes: bytes.clone(), how: *how });
         }
-        // SAFETY: the kernel reads its input ports and writes all of its output ports.
-        unsafe { sink.start(&accesses, work) }
+        match &mut self.code {
+            Code::Cpu(program, plan) => {
+                let (program, mut plan) = (program.clone(), plan.clone());
+                self.scalars.iter().for_each(|&(port, from)| plan.ports[port].extra = bits(from));
+                for &(port, slot, offset) in &self.addresses {
+                    plan.ports[port].address = base(slot)? + offset;
+                }
+                // SAFETY: work runs only while its accesses are held.
+                let work = Work::cpu("fused", move || unsafe { cpu::fused(&program, &plan) });
+                // SAFETY: the loop reads its input ports and writes all of its output ports.
+                unsafe { sink.start(&accesses, work) }
+            }
+            Code::Gpu { kernel, dimensions, params: kept } => {
+                let function = match kernel {
+                    Kernel::Single(function) => Held::Forever(function),
+                    Kernel::Fused(request) => request.take(),
+                };
+                kernels::check_launch(&function, *dimensions)?;
+                self.scalars.iter().for_each(|&(at, from)| kept.set_word(at, bits(from)));
+                for &(at, slot, offset) in &self.addresses {
+                    kept.set_word(at, base(slot)? + offset);
+                }
+                // The parameter is only lent, which spares each launch an allocation and a copy.
+                let (dimensions, params) = (*dimensions, std::mem::take(kept));
+                let command = Command::Launch { function, dimensions, params, early: false };
+                // SAFETY: the kernel reads its input ports and writes all of its output ports.
+                let outcome = unsafe { sink.queue(&accesses, &command) };
+                if let Command::Launch { params, .. } = command {
+                    *kept = params;
+                }
+                outcome
+            }
+        }
     }
 }

@@ -136,9 +136,14 @@ fn check(
     Ok(())
 }
 
+/// Fails unless `function` can be launched with these dimensions.
+pub fn check_launch(function: &Function, dimensions: Dimensions) -> Result<()> {
+    check(&function.name, dimensions, function.max_threads, function.max_dynamic_shared)
+}
+
 /// A launch of a loaded function.
 pub fn gpu_launch(function: Held, dimensions: Dimensions, params: Params) -> Result<Work> {
-    check(&function.name, dimensions, function.max_threads, function.max_dynamic_shared)?;
+    check_launch(&function, dimensions)?;
     Ok(Work::Gpu(Command::Launch { function, dimensions, params, early: false }))
 }
 

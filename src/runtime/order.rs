@@ -45,6 +45,13 @@ fn is_blocked(turns: &[Turn], claim: &Claim) -> Result<bool> {
     Ok(blocked)
 }
 
+#[inline(always)]
+fn note(state: &State, claim: &Claim, own: Option<&Arc<Timeline>>, awaited: &mut Awaited) {
+    for pending in state.ledger.conflicts(claim, own) {
+        awaited.push(pending.clone());
+    }
+}
+
 /// Waits for a turn on all of `accesses`. Returns its ticket, and adds to `awaited` the queued work
 /// that it conflicts with, but for that on `own`.
 fn take_turn(
@@ -53,36 +60,30 @@ fn take_turn(
     own: Option<&Arc<Timeline>>,
     awaited: &mut Awaited,
 ) -> Result<u64> {
-    let mut note = |state: &State, claim: &Claim| {
-        for pending in state.ledger.conflicts(claim, own) {
-            awaited.push(pending.clone());
-        }
-    };
     // Locking in the order of addresses cannot deadlock.
     let address = |access: &Access<'_>| Arc::as_ptr(access.storage).addr();
     let mut sorted = SmallVec::<[&Access<'_>; 8]>::new();
     accesses.iter().for_each(|access| sorted.push(access));
     sorted.sort_by_key(|access| address(access));
-    let mut locked = SmallVec::<[_; 8]>::new();
-    for same in sorted.chunk_by(|a, b| address(a) == address(b)) {
-        locked.push((same[0].storage.state(), same));
-    }
-
     let (ticket, mut blocked) = (current::ticket(), false);
-    for (state, same) in locked.iter().filter(|(state, _)| !state.turns.is_empty()) {
-        for access in *same {
-            blocked |= is_blocked(&state.turns, &access.claim())?;
-        }
-    }
-    for (mut state, same) in locked.drain(..) {
-        for claim in same.iter().map(|access| access.claim()) {
-            if !blocked {
-                note(&state, &claim);
+    {
+        let mut locked = SmallVec::<[_; 8]>::new();
+        for same in sorted.chunk_by(|a, b| address(a) == address(b)) {
+            let state = same[0].storage.state();
+            for access in same.iter().filter(|_| !state.turns.is_empty()) {
+                blocked |= is_blocked(&state.turns, &access.claim())?;
             }
-            state.turns.push(Turn { ticket, claim, is_guard });
+            locked.push((state, same));
+        }
+        for (state, same) in locked.iter_mut() {
+            for claim in same.iter().map(|access| access.claim()) {
+                if !blocked {
+                    note(state, &claim, own, awaited);
+                }
+                state.turns.push(Turn { ticket, claim, is_guard });
+            }
         }
     }
-    drop(locked);
 
     for access in accesses.iter().filter(|_| blocked) {
         let (mut state, claim) = (access.storage.state(), access.claim());
@@ -94,15 +95,18 @@ fn take_turn(
         let woken = access.storage.turn_ended.wait_while(state, must_wait);
         state = woken.unwrap_or_else(PoisonError::into_inner);
         state.sleepers -= 1;
-        note(&state, &claim);
+        note(&state, &claim, own, awaited);
     }
     Ok(ticket)
 }
 
 /// Ends one of the turns with this ticket: the last, so accesses are ended in reverse.
 fn end_turn(storage: &Storage, state: &mut State, ticket: u64) {
-    if let Some(at) = state.turns.iter().rposition(|turn| turn.ticket == ticket) {
-        state.turns.remove(at);
+    match state.turns.iter().rposition(|turn| turn.ticket == ticket) {
+        // `remove` would call `memmove` even for this, the usual case.
+        Some(at) if at + 1 == state.turns.len() => state.turns.truncate(at),
+        Some(at) => _ = state.turns.remove(at),
+        None => {}
     }
     if state.sleepers > 0 {
         storage.turn_ended.notify_all();
@@ -110,6 +114,7 @@ fn end_turn(storage: &Storage, state: &mut State, ticket: u64) {
 }
 
 /// Whether the storage must be zeroed before this access.
+#[inline]
 fn needs_zeroing(access: &Access<'_>) -> Result<bool> {
     if access.storage.is_initialised() || access.replaces_all() || access.bytes.is_empty() {
         return Ok(false);

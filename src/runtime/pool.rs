@@ -276,7 +276,8 @@ impl Shelves {
 
     fn remove(&mut self, size: usize, find: impl Fn(&[Cached]) -> Option<usize>) -> Option<Cached> {
         let shelf = self.free.get_mut(&size)?;
-        let found = shelf.remove(find(shelf)?);
+        let at = find(shelf)?;
+        let found = if at + 1 == shelf.len() { shelf.pop()? } else { shelf.remove(at) };
         self.cached -= size;
         self.in_use += size;
         Some(found)

@@ -62,15 +62,26 @@ impl Sink {
     /// As for [`submit`]. The storages must be bound, and deferred work that must precede this must
     /// have been started.
     pub unsafe fn start(&self, accesses: &[Access<'_>], work: Work) -> Result<()> {
-        match (work, &self.timeline) {
-            (work, _) if capture::is_active() => capture::record(self, accesses, work),
-            (Work::Cpu { run, .. }, _) => order::on_host(accesses, &*run),
-            (Work::Gpu(command), timeline) => {
-                let timeline = timeline.as_ref().expect("a GPU's work goes to a GPU");
-                // SAFETY: `enqueue` gives the work the memory that the caller listed.
-                order::enqueue(timeline, accesses, |queue| unsafe { command.enqueue(queue) })
-            }
+        match work {
+            work if capture::is_active() => capture::record(self, accesses, work),
+            Work::Cpu { run, .. } => order::on_host(accesses, &*run),
+            // SAFETY: the caller's promise.
+            Work::Gpu(command) => unsafe { self.queue(accesses, &command) },
         }
+    }
+
+    /// [`start`](Self::start), for a command that its owner will use again.
+    ///
+    /// # Safety
+    ///
+    /// The same.
+    pub unsafe fn queue(&self, accesses: &[Access<'_>], command: &Command) -> Result<()> {
+        if capture::is_active() {
+            return capture::record(self, accesses, Work::Gpu(command.clone()));
+        }
+        let timeline = self.timeline.as_ref().expect("a GPU's work goes to a GPU");
+        // SAFETY: `enqueue` gives the work the memory that the caller listed.
+        order::enqueue(timeline, accesses, |queue| unsafe { command.enqueue(queue) })
     }
 }
 

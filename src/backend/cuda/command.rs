@@ -8,6 +8,7 @@ use crate::Result;
 use crate::backend::{Dimensions, Params};
 
 /// Keeps a kernel loaded. Most are never unloaded, which spares threads a count to share.
+#[derive(Clone)]
 pub enum Held {
     Forever(&'static Function),
     Counted(Arc<Function>),
@@ -24,6 +25,7 @@ impl std::ops::Deref for Held {
     }
 }
 
+#[derive(Clone)]
 pub enum Command {
     /// An `early` kernel may start while the last one ends, and waits for it by itself. That hides
     /// the gap between them.
