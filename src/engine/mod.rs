@@ -6,6 +6,7 @@
 
 pub mod axes;
 pub mod builtin;
+mod cadence;
 mod compiler;
 mod fuse;
 pub mod grid;

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
+use super::cadence::Cadence;
 use super::lower;
 use super::plans::Plans;
 use super::policy::{self, Policy};
@@ -13,10 +14,6 @@ use crate::runtime::backlog::{self, Backlog, Deferred, Touch};
 use crate::runtime::work::Sink;
 use crate::runtime::{Access, Storage, Stream, capture, kernels, pool};
 use crate::{Device, Result};
-
-/// The operations that may wait. This bounds a kernel, the time to plan it, and how long the device
-/// can stand idle while a loop goes on recording.
-const MOST_RECORDS: usize = 256;
 
 /// A storage that the operations use.
 pub struct Slot {
@@ -33,6 +30,7 @@ struct Pending {
     unbound_bytes: usize,
     /// What the pool has promised for those.
     promised: usize,
+    cadence: Cadence,
     plans: Plans,
 }
 
@@ -118,7 +116,7 @@ impl Pending {
         let bytes =
             unbound.fold(0usize, |sum, (storage, _)| sum.saturating_add(block_size(storage)));
         let at_once = bytes.saturating_add(record.scratch_bytes());
-        if self.records.len() == MOST_RECORDS || !self.has_room(device, at_once) {
+        if self.cadence.is_due() || !self.has_room(device, at_once) {
             return false;
         }
         self.unbound_bytes = self.unbound_bytes.saturating_add(bytes);
@@ -130,6 +128,7 @@ impl Pending {
             });
             (port.slot, self.slots[slot].last_use) = (slot as u16, self.records.len());
         }
+        self.cadence.add(record.function, self.records.len() + 1);
         record.move_into(&mut self.records);
         true
     }
@@ -184,6 +183,7 @@ impl Deferred for Pending {
         };
         self.records.clear();
         self.slots.clear();
+        self.cadence.restart();
         self.unbound_bytes = 0;
         if let Some(card) = sink.device.card().filter(|_| self.promised > 0) {
             card.device_pool.redeem(std::mem::take(&mut self.promised));

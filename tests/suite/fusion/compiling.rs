@@ -85,6 +85,25 @@ fn a_loop_with_changing_sizes_and_scalars_compiles_once() {
 }
 
 #[test]
+fn a_long_loop_is_cut_at_one_point_of_its_body() {
+    on_mock(&[FUSE_ALWAYS], || {
+        let (x, before) = (five()?, compiles());
+        let (mut y, mut expected) = (x.clone(), 5u32);
+        // Seven operations a step, and no multiple of seven fills a list.
+        for _ in 0..500 {
+            y = (((y * 3 + 7) / 2).maximum(4)? + 1) * 5 / 3;
+            expected =
+                ((expected.wrapping_mul(3).wrapping_add(7) / 2).max(4) + 1).wrapping_mul(5) / 3;
+        }
+        assert_eq!(y.item()?, expected);
+        // The start, the middle and the end, of which each may fill more than one kernel.
+        let (kernels, launches) = (compiles() - before, launches("fused"));
+        assert!(launches >= 14 && 14 * kernels <= 3 * launches, "{kernels} for {launches}");
+        Ok(())
+    });
+}
+
+#[test]
 fn the_cache_is_bounded_and_a_graph_keeps_what_leaves_it() {
     const CHAINS: u32 = 700;
     on_mock(&[FUSE_ALWAYS], || {
