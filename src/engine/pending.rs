@@ -81,6 +81,9 @@ fn defer(backlog: &Arc<Backlog>, record: &mut Record, touches: &[Touch<'_>]) -> 
 fn start(stream: &Stream, record: Record, touches: &[Touch<'_>]) -> Result<()> {
     backlog::clear_way(stream, touches.iter().copied())?;
     touches.iter().try_for_each(|(storage, _)| storage.ensure_bound())?;
+    if let bytes @ 1.. = record.scratch_bytes() {
+        backlog::make_room(stream, bytes);
+    }
     lower::record(record, &|slot| touches[slot as usize].0, stream.sink())
 }
 

@@ -281,7 +281,7 @@ pub fn clear_way<'a>(stream: &Stream, touches: impl IntoIterator<Item = Touch<'a
 /// Comes before `bytes` are allocated. Had nothing been deferred, earlier operations would have
 /// taken and returned their memory by now, so they go first: those of `stream` always, and all
 /// others when memory is getting short.
-pub(super) fn make_room(stream: &Stream, bytes: usize) {
+pub fn make_room(stream: &Stream, bytes: usize) {
     if capture::is_active() {
         // The capture keeps its failure, which must not become that of a storage from outside it.
         _ = capture::flush();
