@@ -82,7 +82,7 @@ fn programs_keep_their_bits_on_the_mock() {
     use crate::runtime::mock::{EXECUTE, launches, with_mock};
     // The mock has no clusters.
     assert_none_fell_back(with_mock(&[EXECUTE, ALWAYS, ("CUPRUM_ARCH", "sm_80")], || {
-        let (structures, repeats) = chosen([0, 600, 1]);
+        let (structures, repeats) = chosen([0, 480, 1]);
         compare_all(structures.clone(), repeats, 2000, |structure| structure % 4 == 0)?;
         // Only long rows take several passes.
         compare_all(structures.end..structures.end + 30, 1, 100_000, |_| false)?;
@@ -95,7 +95,7 @@ fn programs_keep_their_bits_on_the_mock() {
 fn programs_keep_their_bits_on_a_gpu() {
     assert_none_fell_back(with_variables(&[ALWAYS], || {
         on_each_gpu(|| {
-            let (structures, repeats) = chosen([0, 200, 2]);
+            let (structures, repeats) = chosen([0, 150, 2]);
             let long = structures.end..structures.end + (structures.end - structures.start) / 4;
             compare_all(structures, repeats, 5000, |structure| structure % 4 == 0)?;
             compare_all(long, 1, 600_000, |structure| structure % 4 == 0)

@@ -17,6 +17,11 @@ pub fn pipeline(a: f32, b: f32, c: f32) -> f32 {
     (a + b) * c - a
 }
 
+#[elementwise]
+pub fn butterfly(x: f32, y: f32) -> (f32, f32) {
+    ((x + y) * 0.5, (x - y) * 0.5)
+}
+
 type Real = f64;
 
 #[elementwise]
