@@ -3,8 +3,6 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use smallvec::SmallVec;
-
 use super::timeline::Timeline;
 
 /// More entries than this are merged, which may cost a needless wait but keeps each launch quick.
@@ -47,7 +45,7 @@ pub struct Pending {
 /// The queued work on one allocation. It stays with the allocation when that returns to the pool,
 /// so the next owner waits for the last one's work like any other.
 #[derive(Default)]
-pub struct Ledger(SmallVec<[Pending; 2]>);
+pub struct Ledger(Vec<Pending>);
 
 impl Ledger {
     /// The work that may not be done, but for that on `own`, which a stream's order takes care of.
