@@ -1,94 +1,154 @@
 //! A fused program on the CPU: each function in turn, over a run that stays in the cache.
 
 use std::cell::Cell;
+use std::ops::Range;
 
-use cuda_std::__private::Cursor;
+use cuda_std::__private::{Cursor, Kind};
 use smallvec::SmallVec;
 
 use super::buffer::Buffer;
 use super::map::walk;
 use crate::Result;
-use crate::backend::plan::{MapPlan, Node, Piece, Program, Value};
+use crate::backend::plan::{MapPlan, Node, Piece, Program, Value, volume};
+
+/// A program of so few calls is bound by memory once its arrays have outgrown the caches.
+const FEW_CALLS: usize = 12;
+const UNCACHED_ELEMENTS: u64 = 1 << 21;
+
+/// Such a program takes this many elements at a time. The processor then sees all its arrays advance
+/// together and fetches them side by side, which it does not if each rests for a whole page.
+const SHORT_RUN: usize = 128;
 
 /// # Safety
 ///
 /// The plan must describe live memory that nothing else uses meanwhile, with the program's ports.
 pub unsafe fn fused(program: &Program, plan: &MapPlan) -> Result<()> {
-    let prepare = |longest| {
-        let mut machine = Machine::new(program, longest);
-        // SAFETY: the cursors describe that many contiguous elements of each port.
-        move |ports: &[Cursor], len, name: &Cell<_>| unsafe { machine.run(plan, ports, len, name) }
+    let calls = program.nodes.iter().filter(|node| matches!(node, Node::Call(..))).count();
+    let is_streaming = calls <= FEW_CALLS && volume(&plan.axes) >= UNCACHED_ELEMENTS;
+    let prepare = |longest: usize| {
+        let longest = if is_streaming { longest.min(SHORT_RUN) } else { longest };
+        let mut machine = Machine::new(program, plan, longest);
+        move |ports: &[Cursor], len: usize, name: &Cell<_>| {
+            for first in (0..len).step_by(longest) {
+                // SAFETY: the cursors describe `len` contiguous elements of each port.
+                unsafe { machine.run(ports, first..len.min(first + longest), name) };
+            }
+        }
     };
     // SAFETY: the caller's promise.
     unsafe { walk("fused", plan, prepare) }
 }
 
-struct Machine<'a> {
-    program: &'a Program,
-    /// Where each node's results are.
-    results: Vec<SmallVec<[Cursor; 1]>>,
-    _buffers: Vec<Buffer>,
+/// Where a value is.
+#[derive(Clone, Copy, PartialEq)]
+enum Place {
+    Port(usize),
+    Buffer(u64),
 }
 
-impl<'a> Machine<'a> {
-    /// A buffer serves a later node once its own has been used for the last time.
-    fn new(program: &'a Program, longest: usize) -> Self {
+/// A program as a list of calls, with their cursors ready but for those of the ports.
+#[derive(Default)]
+struct Machine {
+    /// Each with its cursors: its arguments, then its results.
+    calls: Vec<(Piece, Range<usize>)>,
+    /// The stored values that no call writes to their port: a pair of cursors, and an element's size.
+    copies: Vec<(usize, usize)>,
+    cursors: Vec<Cursor>,
+    /// The cursors that follow a port, each with that port and its kind.
+    moving: Vec<(usize, usize, Kind)>,
+    /// With its element's size, and the node after which it is free.
+    buffers: Vec<(Buffer, usize, usize)>,
+}
+
+impl Machine {
+    /// A stored value is computed straight into its output, as the walk has copied any input there.
+    fn new(program: &Program, plan: &MapPlan, longest: usize) -> Self {
         let mut last_use: Vec<usize> = (0..program.nodes.len()).collect();
         for (at, node) in program.nodes.iter().enumerate() {
             node.arguments().iter().for_each(|value| last_use[value.node as usize] = at);
         }
-        program.stores.iter().for_each(|value| last_use[value.node as usize] = usize::MAX);
-
-        // With its element's size, and the node after which it is free.
-        let mut buffers: Vec<(Buffer, usize, usize)> = Vec::new();
-        let mut place = |at: usize, bytes: usize| {
-            let free = buffers.iter().position(|&(_, size, until)| size == bytes && until < at);
-            let free = free.unwrap_or_else(|| {
-                buffers.push((Buffer::new(longest * bytes), bytes, 0));
-                buffers.len() - 1
-            });
-            buffers[free].2 = last_use[at];
-            Cursor { address: buffers[free].0.address(), ..Cursor::default() }
+        let (mut this, mut places) = (Self::default(), Vec::<SmallVec<[Place; 1]>>::new());
+        let find = |places: &[SmallVec<_>], value: &Value| -> Place {
+            places[value.node as usize][value.result as usize]
         };
-        let results = program.nodes.iter().enumerate().map(|(at, node)| match node {
-            Node::Call(piece, _) => {
-                piece.results().iter().map(|kind| place(at, kind.bytes())).collect()
-            }
-            _ => [Cursor::default()].into(),
-        });
-        let results = results.collect();
-        Self {
-            program,
-            results,
-            _buffers: buffers.into_iter().map(|(buffer, ..)| buffer).collect(),
-        }
-    }
-
-    fn cursor(&self, value: &Value) -> Cursor {
-        self.results[value.node as usize][value.result as usize]
-    }
-
-    unsafe fn run(&mut self, plan: &MapPlan, ports: &[Cursor], len: usize, name: &Cell<&str>) {
-        for (at, node) in self.program.nodes.iter().enumerate() {
-            match node {
-                Node::Input(port) => self.results[at][0] = ports[*port as usize],
-                Node::Call(piece, arguments) => {
-                    let arguments = arguments.iter().map(|value| self.cursor(value));
-                    let cursors: SmallVec<[_; 12]> =
-                        arguments.chain(self.results[at].iter().copied()).collect();
-                    name.set(piece.name());
-                    // SAFETY: the caller's promise, and the buffers hold the longest run.
-                    unsafe { call(*piece, &cursors, len) };
+        for (at, node) in program.nodes.iter().enumerate() {
+            let (piece, arguments) = match node {
+                Node::Input(port) => {
+                    places.push([Place::Port(*port as usize)].into());
+                    continue;
                 }
+                Node::Call(piece, arguments) => (*piece, arguments),
                 Node::Total(..) => unreachable!("the CPU fuses only short reductions"),
+            };
+            let place = |(result, kind): (usize, Kind)| {
+                let value = Value { node: at as u16, result: result as u8 };
+                match program.stores.iter().position(|&stored| stored == value) {
+                    Some(store) => Place::Port(plan.inputs + store),
+                    None => this.buffer(kind.bytes(), longest, at..last_use[at]),
+                }
+            };
+            places.push(piece.results().into_iter().enumerate().map(place).collect());
+            let arguments = arguments.iter().map(|value| find(&places, value));
+            let cursors = this.add_cursors(plan, arguments.chain(places[at].iter().copied()));
+            this.calls.push((piece, cursors));
+        }
+        for (value, port) in program.stores.iter().zip(plan.inputs..) {
+            let (from, to) = (find(&places, value), Place::Port(port));
+            if from != to {
+                let pair = this.add_cursors(plan, [from, to]);
+                this.copies.push((pair.start, plan.ports[port].kind.bytes()));
             }
         }
-        for (value, port) in self.program.stores.iter().zip(plan.inputs..) {
-            let (from, bytes) = (self.cursor(value).address, plan.ports[port].kind.bytes());
-            // SAFETY: the caller's promise; a stored value is in a buffer.
-            unsafe {
-                (ports[port].address as *mut u8).copy_from_nonoverlapping(from as _, len * bytes)
-            };
+        this
+    }
+
+    /// Room for `len` elements, from one node until another. It serves later nodes after that.
+    fn buffer(&mut self, bytes: usize, len: usize, nodes: Range<usize>) -> Place {
+        let is_free = |&(_, size, until): &(_, usize, usize)| size == bytes && until < nodes.start;
+        let free = self.buffers.iter().position(is_free).unwrap_or_else(|| {
+            self.buffers.push((Buffer::new(len * bytes), bytes, 0));
+            self.buffers.len() - 1
+        });
+        self.buffers[free].2 = nodes.end;
+        Place::Buffer(self.buffers[free].0.address())
+    }
+
+    fn add_cursors(
+        &mut self,
+        plan: &MapPlan,
+        places: impl IntoIterator<Item = Place>,
+    ) -> Range<usize> {
+        let start = self.cursors.len();
+        for place in places {
+            let mut cursor = Cursor::default();
+            match place {
+                Place::Buffer(address) => cursor.address = address,
+                Place::Port(at) => self.moving.push((self.cursors.len(), at, plan.ports[at].kind)),
+            }
+            self.cursors.push(cursor);
+        }
+        start..self.cursors.len()
+    }
+
+    /// # Safety
+    ///
+    /// Each port's cursor must describe contiguous elements, up to the end of `elements`, of which
+    /// there are no more than the buffers hold.
+    unsafe fn run(&mut self, ports: &[Cursor], elements: Range<usize>, name: &Cell<&str>) {
+        for &(cursor, port, kind) in &self.moving {
+            let step = if kind == Kind::Index { ports[port].step } else { kind.bytes() as i64 };
+            let address = ports[port].address.wrapping_add_signed(step * elements.start as i64);
+            self.cursors[cursor] = Cursor { address, ..ports[port] };
+        }
+        for (piece, cursors) in &self.calls {
+            name.set(piece.name());
+            // SAFETY: the caller's promise.
+            unsafe { call(*piece, &self.cursors[cursors.clone()], elements.len()) };
+        }
+        for &(pair, bytes) in &self.copies {
+            let [from, to] = [pair, pair + 1].map(|at| self.cursors[at].address as *mut u8);
+            // SAFETY: the caller's promise; the value is an input, or in another output.
+            unsafe { to.copy_from_nonoverlapping(from, elements.len() * bytes) };
         }
     }
 }
