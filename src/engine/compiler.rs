@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 
 use super::record::Function;
 use crate::Result;
-use crate::backend::cuda::{self, Module, splice};
+use crate::backend::cuda::{self, splice};
 use crate::backend::lock;
 use crate::backend::plan::{Blueprint, Node, Piece};
 use crate::runtime::{Card, kernels};
@@ -41,7 +41,7 @@ impl Kernel {
         self.function.get_or_init(|| {
             let compile = || {
                 let ptx = splice::join(&self.blueprint, |piece| kernels::find_ptx(piece.entry()))?;
-                Module::load(self.card.gpu, &ptx)?.function(splice::ENTRY)
+                cuda::Function::load(self.card.gpu, &ptx, splice::ENTRY)
             };
             let outcome = self.card.with_room(compile).inspect_err(|cause| self.report(cause));
             self.card.gpu.quietly(outcome).map(Arc::new)
@@ -100,6 +100,12 @@ impl Request {
         self.function.is_some()
     }
 
+    /// The kernel, if it has yet to be compiled.
+    pub fn missing(&mut self) -> Option<Missing> {
+        let kernel = self.kernel.upgrade().or_else(|| self.look_up(Urgency::Now))?;
+        kernel.function.get().is_none().then_some(Missing(kernel))
+    }
+
     pub fn take(&mut self) -> cuda::Held {
         cuda::Held::Counted(
             self.function.take().expect("a plan runs only when its kernels are there"),
@@ -137,6 +143,27 @@ impl Request {
         self.kernel = Arc::downgrade(&kernel);
         Some(kernel)
     }
+}
+
+/// A kernel that a caller is about to wait for.
+pub struct Missing(Arc<Kernel>);
+
+/// Compiles the kernels side by side, so that the wait is nearly that for the slowest.
+pub fn compile_together(mut kernels: Vec<Missing>) {
+    kernels.sort_by_key(|Missing(kernel)| Arc::as_ptr(kernel));
+    kernels.dedup_by_key(|Missing(kernel)| Arc::as_ptr(kernel));
+    if kernels.len() < 2 {
+        return;
+    }
+    let threads = std::thread::available_parallelism().map_or(1, usize::from).min(kernels.len());
+    let kernels = Mutex::new(kernels);
+    let next = || lock(&kernels).pop();
+    let work = || std::iter::from_fn(next).for_each(|Missing(kernel)| kernel.compile());
+    std::thread::scope(|scope| {
+        // A thread that cannot be started leaves its share to the others.
+        (1..threads).for_each(|_| drop(std::thread::Builder::new().spawn_scoped(scope, work)));
+        work();
+    });
 }
 
 /// Notes a sighting of `thing`, and returns whether one is remembered.

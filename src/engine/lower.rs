@@ -242,7 +242,7 @@ impl Prepared {
                 }
                 // The parameter is only lent, which spares each launch an allocation and a copy.
                 let (dimensions, params) = (*dimensions, std::mem::take(kept));
-                let command = Command::Launch { function, dimensions, params, early: false };
+                let command = Command::Launch { function, dimensions, params };
                 // SAFETY: the kernel reads its input ports and writes all of its output ports.
                 let outcome = unsafe { sink.queue(&accesses, &command) };
                 if let Command::Launch { params, .. } = command {

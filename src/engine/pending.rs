@@ -5,10 +5,10 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use super::cadence::Cadence;
-use super::lower;
 use super::plans::Plans;
 use super::policy::{self, Policy};
 use super::record::Record;
+use super::{compiler, lower};
 use crate::backend::plan::Port;
 use crate::runtime::backlog::{self, Backlog, Deferred, Touch};
 use crate::runtime::work::Sink;
@@ -22,10 +22,21 @@ pub struct Slot {
     last_use: usize,
 }
 
+/// The full lists that a capture sets aside. A loop's body needs only a few to come round.
+const MOST_FULL_LISTS: usize = 64;
+
+/// Operations that are planned together.
 #[derive(Default)]
-struct Pending {
+struct List {
     records: Vec<Record>,
     slots: Vec<Slot>,
+}
+
+#[derive(Default)]
+struct Pending {
+    /// In a capture, the lists before `list`. They wait so that their kernels compile side by side.
+    full: Vec<List>,
+    list: List,
     /// The size of the storages that have no memory yet.
     unbound_bytes: usize,
     /// What the pool has promised for those.
@@ -108,31 +119,25 @@ impl Slot {
 }
 
 impl Pending {
-    fn find(&self, storage: &Arc<Storage>) -> Option<usize> {
-        self.slots.iter().rposition(|slot| Arc::ptr_eq(slot.get(), storage))
-    }
-
     fn push(&mut self, device: Device, record: &mut Record, touches: &[Touch<'_>]) -> bool {
+        if self.cadence.is_due() {
+            if !capture::is_active() || self.full.len() == MOST_FULL_LISTS {
+                return false;
+            }
+            self.full.push(std::mem::take(&mut self.list));
+            self.cadence.restart();
+        }
         let unbound = touches
             .iter()
-            .filter(|(storage, _)| !storage.is_bound() && self.find(storage).is_none());
+            .filter(|(storage, _)| !storage.is_bound() && self.list.find(storage).is_none());
         let bytes =
             unbound.fold(0usize, |sum, (storage, _)| sum.saturating_add(block_size(storage)));
-        let at_once = bytes.saturating_add(record.scratch_bytes());
-        if self.cadence.is_due() || !self.has_room(device, at_once) {
+        if !self.has_room(device, bytes.saturating_add(record.scratch_bytes())) {
             return false;
         }
         self.unbound_bytes = self.unbound_bytes.saturating_add(bytes);
-        for port in record.ports.iter_mut().filter(|port| port.has_storage()) {
-            let storage = touches[port.slot as usize].0;
-            let slot = self.find(storage).unwrap_or_else(|| {
-                self.slots.push(Slot::of(storage.clone()));
-                self.slots.len() - 1
-            });
-            (port.slot, self.slots[slot].last_use) = (slot as u16, self.records.len());
-        }
-        self.cadence.add(record.function, self.records.len() + 1);
-        record.move_into(&mut self.records);
+        self.cadence.add(record.function, self.list.records.len() + 1);
+        self.list.push(record, touches);
         true
     }
 
@@ -147,11 +152,52 @@ impl Pending {
         if bytes == 0 || self.unbound_bytes.saturating_add(bytes) <= pool.room() / 16 {
             return true;
         }
-        let alive = self.slots.iter().filter(|slot| !slot.get().is_bound() && slot.is_live());
+        let alive = self.list.slots.iter().filter(|slot| !slot.get().is_bound() && slot.is_live());
         let needed = alive.fold(bytes, |sum, slot| sum.saturating_add(block_size(slot.get())));
         let has_room = needed <= self.promised || pool.promise(needed - self.promised);
         self.promised = self.promised.max(if has_room { needed } else { 0 });
         has_room
+    }
+
+    /// Compiles what a capture's lists need, and starts the full ones.
+    #[cold]
+    fn start_full_lists(&mut self, sink: &Sink) -> Result<()> {
+        let lists = self.full.iter().chain([&self.list]);
+        let missing = lists.flat_map(|it| self.plans.missing(&it.records, &it.slots, sink.device));
+        compiler::compile_together(missing.collect());
+        let started = self.full.drain(..).map(|mut list| list.start(&mut self.plans, sink));
+        started.fold(Ok(()), Result::and)
+    }
+}
+
+impl List {
+    fn find(&self, storage: &Arc<Storage>) -> Option<usize> {
+        self.slots.iter().rposition(|slot| Arc::ptr_eq(slot.get(), storage))
+    }
+
+    #[inline]
+    fn push(&mut self, record: &mut Record, touches: &[Touch<'_>]) {
+        for port in record.ports.iter_mut().filter(|port| port.has_storage()) {
+            let storage = touches[port.slot as usize].0;
+            let slot = self.find(storage).unwrap_or_else(|| {
+                self.slots.push(Slot::of(storage.clone()));
+                self.slots.len() - 1
+            });
+            (port.slot, self.slots[slot].last_use) = (slot as u16, self.records.len());
+        }
+        record.move_into(&mut self.records);
+    }
+
+    /// Starts every operation, and leaves the list empty.
+    #[inline]
+    fn start(&mut self, plans: &mut Plans, sink: &Sink) -> Result<()> {
+        let outcome = match plans.find(&self.records, &self.slots, sink.device) {
+            Some(plan) => plan.start(&self.records, &mut self.slots, sink),
+            None => self.start_unfused(sink),
+        };
+        self.records.clear();
+        self.slots.clear();
+        outcome
     }
 
     fn start_unfused(&mut self, sink: &Sink) -> Result<()> {
@@ -180,12 +226,8 @@ impl Pending {
 
 impl Deferred for Pending {
     fn start(&mut self, sink: &Sink) -> Result<()> {
-        let outcome = match self.plans.find(&self.records, &self.slots, sink.device) {
-            Some(plan) => plan.start(&self.records, &mut self.slots, sink),
-            None => self.start_unfused(sink),
-        };
-        self.records.clear();
-        self.slots.clear();
+        let earlier = if capture::is_active() { self.start_full_lists(sink) } else { Ok(()) };
+        let outcome = earlier.and(self.list.start(&mut self.plans, sink));
         self.cadence.restart();
         self.unbound_bytes = 0;
         if let Some(card) = sink.device.card().filter(|_| self.promised > 0) {

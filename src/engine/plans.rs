@@ -7,7 +7,7 @@ use cuda_std::__private::Kind;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::compiler::{self, Urgency};
+use super::compiler::{self, Missing, Urgency};
 use super::fuse::{self, Action, Target};
 use super::lower::{self, ALIGNMENT, Prepared};
 use super::pending::Slot;
@@ -112,6 +112,14 @@ impl Plans {
             return None;
         }
         Some(plan)
+    }
+
+    /// The kernels that [`find`](Self::find) would have to wait for in a capture.
+    pub fn missing(&mut self, records: &[Record], slots: &[Slot], device: Device) -> Vec<Missing> {
+        let is_fused = records.len() > 1 && !device.is_cpu();
+        let policy = policy::current().ok().filter(|_| is_fused);
+        let plan = policy.and_then(|policy| self.get(records, slots, device, policy));
+        plan.into_iter().flat_map(Plan::requests).filter_map(compiler::Request::missing).collect()
     }
 
     fn get(

@@ -11,7 +11,7 @@ use super::Device;
 use super::device::Card;
 use super::work::Work;
 use crate::Result;
-use crate::backend::cuda::{Arch, Command, Function, Held, Module};
+use crate::backend::cuda::{Arch, Command, Function, Held};
 use crate::backend::{Dimensions, Params, cpu, get_or_try_init, lock};
 use crate::error::{ensure, error};
 
@@ -105,7 +105,7 @@ fn load<'a>(card: &Card, entry: &Entry, slot: &'a Slot) -> Result<&'a Function> 
     let _loading = lock(&slot.loading);
     get_or_try_init(&slot.function, || {
         let ptx = find_ptx(entry)?;
-        card.with_room(|| Module::load(card.gpu, &ptx)?.function(entry.name))
+        card.with_room(|| Function::load(card.gpu, &ptx, entry.name))
     })
 }
 
@@ -144,7 +144,7 @@ pub fn check_launch(function: &Function, dimensions: Dimensions) -> Result<()> {
 /// A launch of a loaded function.
 pub fn gpu_launch(function: Held, dimensions: Dimensions, params: Params) -> Result<Work> {
     check_launch(&function, dimensions)?;
-    Ok(Work::Gpu(Command::Launch { function, dimensions, params, early: false }))
+    Ok(Work::Gpu(Command::Launch { function, dimensions, params }))
 }
 
 /// A launch of `entry` on either kind of device.

@@ -115,9 +115,9 @@ pub struct Problem {
     pub split_len: usize,
     /// Where the splits' sums go: a tile for each of those tasks, in order.
     pub partials: u64,
-    /// The address of the fallback flag, a `u32`, or 0. When the flag is set, the bf16x3 kernel
+    /// The address of the fallback flags, or 0. When one is set, the bf16x3 kernel
     /// returns at once, and the fallback kernel that is launched after it does the work.
-    pub fallback_flag: u64,
+    pub fallback_flags: u64,
 }
 
 /// One tile of C, over all of K or over one split.
@@ -198,10 +198,11 @@ impl Problem {
         )
     }
 
-    /// Whether the fallback flag is set, or `None` if the problem has no flag.
+    /// Whether a fallback flag is set, or `None` if the problem has none. A whole warp asks together.
     #[inline(always)]
     pub unsafe fn falls_back(&self) -> Option<bool> {
-        // SAFETY: an earlier kernel wrote it.
-        (self.fallback_flag != 0).then(|| unsafe { *(self.fallback_flag as *const u32) != 0 })
+        // SAFETY: an earlier kernel wrote them.
+        (self.fallback_flags != 0)
+            .then(|| unsafe { super::bf16x3::any_flag_is_set(self.fallback_flags) })
     }
 }

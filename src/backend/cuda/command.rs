@@ -27,13 +27,10 @@ impl std::ops::Deref for Held {
 
 #[derive(Clone)]
 pub enum Command {
-    /// An `early` kernel may start while the last one ends, and waits for it by itself. That hides
-    /// the gap between them.
     Launch {
         function: Held,
         dimensions: Dimensions,
         params: Params,
-        early: bool,
     },
     /// Between any two kinds of memory from the driver; from `peer`'s if there is one.
     Copy {
@@ -59,14 +56,13 @@ impl Command {
                 ref function,
                 dimensions: Dimensions { grid, block, shared_bytes },
                 ref params,
-                early,
             } => {
                 let mut pointers = params.pointers();
                 // SAFETY: the caller's promise; the driver copies the parameters before it returns.
                 queue.add("launching a kernel", || unsafe {
                     let ([gx, gy, gz], [bx, by, bz], params) =
                         (grid, block, pointers.as_mut_ptr().cast());
-                    if early {
+                    if function.starts_early {
                         let attribute = driver::LaunchAttribute::EARLY_START;
                         let config = driver::LaunchConfig {
                             grid,

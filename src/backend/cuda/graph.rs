@@ -37,8 +37,10 @@ impl Executable {
         let has_edge_data = driver_version() >= Some((12, 3));
         for (command, after) in commands {
             let node = match (command, after) {
-                (Command::Launch { early: true, .. }, &[earlier])
-                    if has_edge_data && matches!(nodes[earlier], (Command::Launch { .. }, _)) =>
+                (Command::Launch { function, .. }, &[earlier])
+                    if function.starts_early
+                        && has_edge_data
+                        && matches!(nodes[earlier], (Command::Launch { .. }, _)) =>
                 {
                     let node = this.add(command, &[])?;
                     // SAFETY: two kernel nodes of this graph, of which the second waits by itself.
@@ -77,7 +79,6 @@ impl Executable {
                 ref function,
                 dimensions: Dimensions { grid, block, shared_bytes },
                 ref params,
-                ..
             } => {
                 let mut pointers = params.pointers();
                 let launch = CUDA_KERNEL_NODE_PARAMS {

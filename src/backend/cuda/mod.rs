@@ -1,6 +1,7 @@
 //! The CUDA driver, through `cust`. Nothing outside this module names either.
 
 mod command;
+mod dependent;
 mod driver;
 mod failure;
 mod gpu;

@@ -27,6 +27,8 @@ pub struct Function {
     pub max_threads: u32,
     /// What the card has left after the kernel's static shared memory.
     pub max_dynamic_shared: u32,
+    /// Whether it may start while the last kernel ends, and waits for that by itself.
+    pub(super) starts_early: bool,
     handle: Handle<CUfunc_st>,
     module: Arc<Module>,
 }
@@ -132,6 +134,7 @@ impl Module {
             name: name.into(),
             max_threads,
             max_dynamic_shared,
+            starts_early: false,
             handle: Handle(handle),
             module: self.clone(),
         })

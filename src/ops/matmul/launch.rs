@@ -1,7 +1,7 @@
 //! Launching a tiled kernel: packing or decomposing its operands, cutting the problem into tasks,
 //! and the split-K reduction.
 
-use cuda_std::__private::{Kernel, RawKernel};
+use cuda_std::__private::Kernel;
 use cuda_std::tensor::tma::TensorMap;
 use cuda_std::tensor::wgmma::SLAB_ROWS;
 use cuprum_kernels::matmul::tma_loads::{Boxes, TensorMaps};
@@ -15,13 +15,10 @@ use super::product::{Options, Product};
 use super::stack::{Form, Stack};
 use crate::array::Untyped;
 use crate::backend::Params;
-use crate::backend::cuda::Command;
 use crate::engine::grid::launch_with;
-use crate::engine::operand::Input;
 use crate::error::ensure;
-use crate::runtime::work::{self, Work};
-use crate::runtime::{Access, kernels};
-use crate::{DType, Device, Grid, Result};
+use crate::runtime::{Use, kernels, work};
+use crate::{DType, Grid, Result};
 
 /// An operand that a kernel can take, and which way its lines lie.
 #[derive(Clone)]
@@ -42,56 +39,49 @@ impl Ready {
         Ok(Self { stack, k_major })
     }
 
-    /// The three bf16x3 planes of each matrix, one after another. Sets the fallback flag if some
-    /// value is outside the range in which bf16x3 is accurate.
-    fn bf16x3_planes(&self, fallback_flag: &Untyped) -> Result<Self> {
-        let (from, device) =
-            (self.stack.along_memory(self.k_major).distinct(), fallback_flag.device());
+    /// Room for the three bf16x3 planes of each matrix, one after another, and the job of filling it.
+    ///
+    /// # Safety
+    ///
+    /// The job must run before anything reads the planes.
+    unsafe fn planes(&self) -> Result<(Self, bf16x3::Decomposition)> {
+        let from = self.stack.along_memory(self.k_major).distinct();
         let [matrices, lines, line_len] = from.shape();
-        // SAFETY: the kernel writes every element, and none beyond a line's end is read.
-        let planes =
-            unsafe { Stack::scratch(device, DType::BF16, [3 * matrices, lines, line_len]) }?;
+        // SAFETY: the job writes every element, and none beyond a line's end is read.
+        let to = unsafe {
+            Stack::scratch(from.0.device(), DType::BF16, [3 * matrices, lines, line_len])
+        }?;
         let job = bf16x3::Decomposition {
             from: from.matrix(),
-            to: planes.matrix(),
+            to: to.matrix(),
             matrices,
             lines,
             line_len,
-            fallback_flag: fallback_flag.address(),
         };
-        let grid =
-            Grid::covering(matrices * lines * line_len.div_ceil(bf16x3::RUN), bf16x3::THREADS);
-        let accesses = [
-            from.0.read(),
-            fallback_flag.update(),
-            planes.0.storage.whole(crate::runtime::Use::Update),
-        ];
-        // SAFETY: the job describes those three.
-        unsafe { launch_with(device, bf16x3::matmul_decompose::kernel(), grid, &job, &accesses) }?;
-        Ok(Self { stack: planes.along_memory(self.k_major), k_major: self.k_major })
+        Ok((Self { stack: to.along_memory(self.k_major), k_major: self.k_major }, job))
     }
 }
 
-/// # Safety
-///
-/// As for [`work::submit`]; `params` must be the kernel's. With `dependent_launch`, for
-/// programmatic dependent launch, the kernel must touch no global memory before it has waited for
-/// the stream's earlier kernels.
-unsafe fn submit(
-    device: Device,
-    kernel: &'static RawKernel,
-    grid: Grid,
-    params: Params,
-    dependent_launch: bool,
-    accesses: &[Access<'_>],
-) -> Result<()> {
-    let dimensions = grid.dimensions(kernel.entry.name)?.expect("a product has at least one task");
-    let mut work = kernels::launch(device, &kernel.entry, dimensions, params)?;
-    if let Work::Gpu(Command::Launch { early, .. }) = &mut work {
-        *early = dependent_launch;
-    }
-    // SAFETY: the caller's promise.
-    unsafe { work::submit(device, accesses, work) }
+/// The bf16x3 planes of both operands, and the fallback flags, of which one is set if some value is
+/// outside the range in which bf16x3 is accurate.
+fn decompose([a, b]: &[Ready; 2]) -> Result<([Ready; 2], Untyped)> {
+    let device = a.stack.0.device();
+    let flags = Untyped::empty(device, DType::U8, &[bf16x3::FLAGS])?;
+    // SAFETY: both jobs are launched below.
+    let ((a_planes, a_job), (b_planes, b_job)) = unsafe { (a.planes()?, b.planes()?) };
+    let job = bf16x3::Job { a: a_job, b: b_job, fallback_flags: flags.address() };
+    let blocks = (a_job.runs() + b_job.runs()).div_ceil(bf16x3::THREADS).min(bf16x3::FLAGS);
+    let accesses = [
+        a.stack.0.read(),
+        b.stack.0.read(),
+        flags.overwrite(),
+        a_planes.stack.0.storage.whole(Use::Update),
+        b_planes.stack.0.storage.whole(Use::Update),
+    ];
+    let (kernel, grid) = (bf16x3::matmul_decompose::kernel(), Grid::new(blocks, bf16x3::THREADS));
+    // SAFETY: the job describes those five, and the kernel writes every flag.
+    unsafe { launch_with(device, kernel, grid, &job, &accesses) }?;
+    Ok(([a_planes, b_planes], flags))
 }
 
 impl Product {
@@ -104,17 +94,11 @@ impl Product {
         if variant.inputs != Inputs::Bf16x3 {
             return self.launch_tiles(choice, &operands, None, options);
         }
-        // The host never reads the fallback flag: both kernels are launched, and one returns at
-        // once.
-        let fallback_flag = Untyped::empty(self.c.0.device(), DType::U32, &[])?;
-        fallback_flag.assign(Input::Scalar(DType::U32, 0))?;
-        let planes = [
-            operands[0].bf16x3_planes(&fallback_flag)?,
-            operands[1].bf16x3_planes(&fallback_flag)?,
-        ];
+        // The host never reads the fallback flags: both kernels are launched, and one returns at once.
+        let (planes, fallback_flags) = decompose(&operands)?;
         let fallback = Choice { variant: catalog::fallback(), split: SplitK::Even(1), ..choice };
-        self.launch_tiles(choice, &planes, Some(&fallback_flag), options)?;
-        self.launch_tiles(fallback, &operands, Some(&fallback_flag), options)
+        self.launch_tiles(choice, &planes, Some(&fallback_flags), options)?;
+        self.launch_tiles(fallback, &operands, Some(&fallback_flags), options)
     }
 
     fn tiled(
@@ -198,7 +182,7 @@ impl Product {
         &self,
         choice: Choice,
         operands: &[Ready; 2],
-        fallback_flag: Option<&Untyped>,
+        fallback_flags: Option<&Untyped>,
         options: &Options,
     ) -> Result<()> {
         let (device, variant, [a, b]) = (self.c.0.device(), choice.variant, operands);
@@ -214,8 +198,8 @@ impl Product {
         let partials = (problem.split_tiles() > 0)
             .then(|| Untyped::empty(device, variant.sum, &partial_shape))
             .transpose()?;
-        (problem.fallback_flag, problem.partials) = (
-            fallback_flag.map_or(0, Untyped::address),
+        (problem.fallback_flags, problem.partials) = (
+            fallback_flags.map_or(0, Untyped::address),
             partials.as_ref().map_or(0, Untyped::address),
         );
         let mut params = Params::default();
@@ -226,24 +210,26 @@ impl Product {
 
         // Blocks are persistent where that lets them load ahead, or where the fallback flag may
         // make them return at once.
-        let persistent = variant.family == Family::Tma || fallback_flag.is_some();
+        let persistent = variant.family == Family::Tma || fallback_flags.is_some();
         let resident = variant.processors(Hardware::of(device)) * variant.resident;
         let blocks = (problem.tasks() as usize).min(if persistent { resident } else { usize::MAX });
         let (kernel, shared_bytes) = variant.build(a.k_major, b.k_major);
         let grid = Grid::new(blocks, variant.threads()).shared_memory(shared_bytes);
-        let reads = [&a.stack.0, &b.stack.0].into_iter().chain(fallback_flag).map(Untyped::read);
-        let finishes = partials.is_none() && fallback_flag.is_none();
+        let reads = [&a.stack.0, &b.stack.0].into_iter().chain(fallback_flags).map(Untyped::read);
+        let finishes = partials.is_none() && fallback_flags.is_none();
         let c =
             if finishes || options.private { self.c_access(options) } else { self.c.0.update() };
         let accesses: SmallVec<[_; 4]> =
             reads.chain([c]).chain(partials.iter().map(Untyped::overwrite)).collect();
+        let dimensions = grid.dimensions(kernel.entry.name)?.expect("a product has a task");
+        let work = kernels::launch(device, &kernel.entry, dimensions, params)?;
         // SAFETY: the operands meet the variant's needs, and the problem is cut into its tiles. What
         // this kernel leaves of C, the split-K reduction or the other kernel of a bf16x3 pair
         // writes before the call returns to the user; the reduction reads only the partial sums
         // that were written.
-        unsafe { submit(device, kernel, grid, params, variant.family == Family::Tma, &accesses) }?;
+        unsafe { work::submit(device, &accesses, work) }?;
         let Some(partials) = &partials else { return Ok(()) };
-        let reads: SmallVec<[_; 2]> = fallback_flag.into_iter().chain([partials]).collect();
+        let reads: SmallVec<[_; 2]> = fallback_flags.into_iter().chain([partials]).collect();
         self.reduce_splits(variant, problem, &reads)
     }
 

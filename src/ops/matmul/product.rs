@@ -121,7 +121,7 @@ impl Product {
             first_len: 0,
             split_len: 0,
             partials: 0,
-            fallback_flag: 0,
+            fallback_flags: 0,
         }
     }
 

@@ -6,6 +6,7 @@ use super::invisible::{RESULT, input_and_result};
 use crate::hang::until;
 use crate::isolated::{FUSE_ALWAYS, on_mock};
 use crate::runtime::mock::{HeldCompiler, blocked, calls, launches};
+use crate::support::skip;
 
 /// The compiles so far, once those in the background are done.
 fn compiles() -> usize {
@@ -99,6 +100,26 @@ fn a_long_loop_is_cut_at_one_point_of_its_body() {
         // The start, the middle and the end, of which each may fill more than one kernel.
         let (kernels, launches) = (compiles() - before, launches("fused"));
         assert!(launches >= 14 && 14 * kernels <= 3 * launches, "{kernels} for {launches}");
+        Ok(())
+    });
+}
+
+#[test]
+fn a_captured_loop_compiles_its_kernels_side_by_side() {
+    if std::thread::available_parallelism().unwrap().get() < 2 {
+        return skip("there is one processor");
+    }
+    on_mock(&[], || {
+        let (x, held) = (five()?, HeldCompiler::hold());
+        let capture =
+            move || Graph::capture(|| (0..200).try_fold(x, |y, _| ((y * 3 + 7) / 2).maximum(4)));
+        let capturing = std::thread::spawn(capture);
+        until(|| blocked() >= 2);
+        drop(held);
+        let (graph, y) = capturing.join().unwrap()?;
+        graph.launch()?;
+        let step = |y: u32, _| (y.wrapping_mul(3).wrapping_add(7) / 2).max(4);
+        assert_eq!((y.item()?, graph.node_count()), ((0..200).fold(5, step), 800));
         Ok(())
     });
 }
