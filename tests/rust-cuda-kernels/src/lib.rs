@@ -3,6 +3,8 @@
 #![cfg_attr(target_os = "cuda", no_std)]
 #![allow(improper_ctypes_definitions, clippy::missing_safety_doc)]
 
+pub mod numbers;
+
 use core::mem::MaybeUninit;
 
 use cuda_std::prelude::*;

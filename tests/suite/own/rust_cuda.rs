@@ -47,6 +47,36 @@ fn gpu_float_has_the_float_methods() {
 }
 
 #[test]
+fn atomic_floats_lose_no_term_however_small() {
+    cuprum::include_kernels!();
+    on_each_device(|| {
+        for term in [0.25, f32::from_bits(3)] {
+            let (mut singles, mut doubles) = (Array::zeros([4])?, Array::zeros([2])?);
+            let arguments = (term, &mut singles, &mut doubles);
+            // SAFETY: a single for each of three blocks, after the first.
+            unsafe { launch(kernels::numbers::accumulate, Grid::new(3, 100), arguments)? };
+            assert_eq!(singles.to_vec()?, [300.0, 100.0, 100.0, 100.0].map(|n| n * term));
+            assert_eq!(doubles.to_vec()?, [-300.0, 300.0].map(|n| n * f64::from(term)));
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn special_functions_and_glam_give_the_hosts_bits() {
+    cuprum::include_kernels!();
+    on_each_device(|| {
+        for x in [1e-30, 0.3, 0.9] {
+            let mut out = Array::zeros([6])?;
+            // SAFETY: the length that the kernel writes.
+            unsafe { launch(kernels::numbers::special, Grid::new(1, 1), (x, &mut out))? };
+            assert_eq!(out.to_vec()?, kernels::numbers::special_values(x));
+        }
+        Ok(())
+    });
+}
+
+#[test]
 fn the_prelude_prints() {
     cuprum::include_kernels!();
     let printed = with_variables(&[], || {

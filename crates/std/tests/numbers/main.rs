@@ -2,6 +2,7 @@
 
 mod accuracy;
 mod casts;
+mod float_ext;
 mod floats;
 mod integers;
 

@@ -1,11 +1,19 @@
 //! Atomic updates of global or shared memory. Each returns the value that was there before.
 //!
-//! They are relaxed: add a fence from [`crate::thread`] to order other accesses around them. Every
+//! The functions are relaxed: add a fence from [`crate::thread`] to order other accesses around them. Every
 //! function is unsafe for one reason: `target` must be valid and aligned, and every concurrent
 //! access to it must be atomic too.
+//!
+//! The types, such as [`AtomicF32`], take an ordering as `core`'s atomics do.
+
+mod floats;
 
 use core::sync::atomic::Ordering::Relaxed;
 use core::sync::atomic::{AtomicI32, AtomicI64, AtomicU8, AtomicU16, AtomicU32, AtomicU64};
+
+pub use floats::{
+    AtomicF32, AtomicF64, BlockAtomicF32, BlockAtomicF64, SystemAtomicF32, SystemAtomicF64,
+};
 
 use crate::number::{DType, Element, Integer, Number, Portable};
 
