@@ -1,38 +1,53 @@
-//! The variance and the standard deviation, in two passes: the mean, and then the squared
-//! deviations from it. One pass would lose every digit where the mean is large beside the spread.
+//! The variance and the standard deviation. Neither comes from the squares of the values themselves,
+//! which would lose every digit where the mean is large beside the spread.
 
 use cuprum_kernels::statistics;
 
-use crate::array::Untyped;
-use crate::engine::builtin::{Maps, apply, apply_into, fold};
+use crate::array::{Layout, Untyped};
+use crate::engine::builtin::{Maps, apply_into, fold, fold_into};
 use crate::engine::operand::{Input, Sealed};
 use crate::{Array, Axes, DType, Element, Result};
 
-/// The sums of squared deviations, and what to divide them by.
-fn squares(x: &Untyped, axes: &Axes, ddof: usize) -> Result<(Untyped, u64)> {
+/// The mean over `axes`, which stay, before it is rounded to a half type.
+fn mean(x: &Untyped, axes: &Axes) -> Result<Untyped> {
     let (mean, real) = match x.dtype {
-        DType::F16 | DType::BF16 => (statistics::wide_mean::INSTANCES, DType::F32),
-        DType::F32 => (statistics::mean::INSTANCES, DType::F32),
+        DType::F16 => (statistics::wide_mean::INSTANCES, DType::F32),
         _ => (statistics::mean::INSTANCES, DType::F64),
     };
-    let center = fold(mean, real, &[Input::Array(x)], &Axes::keep(axes.clone()))?;
-    let inputs = [Input::Array(x), Input::Array(&center)];
-    let squares = fold(statistics::squared_deviations::INSTANCES, real, &inputs, axes)?;
-    let count = x.layout.len().checked_div(center.layout.len()).unwrap_or(0);
-    Ok((squares, count.saturating_sub(ddof) as u64))
+    fold(mean, real, &[Input::Array(x)], &Axes::keep(axes.clone()))
+}
+
+/// The sums of the squared deviations from the mean, in `f64`. They take one pass where that has
+/// digits to spare, and otherwise one for the mean and one for the squares.
+fn squares(x: &Untyped, axes: &Axes) -> Result<Untyped> {
+    let (reduction, center) = match x.dtype {
+        DType::BF16 | DType::F32 => {
+            let reduced = (0..x.shape().len()).filter(|&axis| axes.contains(axis));
+            let first = |layout: Layout, axis| layout.narrowed(axis, 0..x.shape()[axis].min(1));
+            (statistics::moments::INSTANCES, x.view(reduced.fold(x.layout, first)))
+        }
+        _ => (statistics::squared_deviations::INSTANCES, mean(x, axes)?),
+    };
+    fold(reduction, DType::F64, &[Input::Array(x), Input::Array(&center)], axes)
 }
 
 /// `finish` makes the result from what [`squares`] returns.
 fn spread(finish: Maps, dtype: DType, x: &Untyped, axes: &Axes, ddof: usize) -> Result<Untyped> {
-    axes.result_shape(finish[0].name, x.shape())?;
-    let (squares, divisor) = squares(x, axes, ddof)?;
-    apply(finish, dtype, &[Input::Array(&squares), divisor.input()])
+    let out = Untyped::unbound(x.device(), dtype, &axes.result_shape(finish[0].name, x.shape())?)?;
+    spread_into(finish, &out, x, axes, ddof).map(|()| out)
 }
 
 fn spread_into(finish: Maps, out: &Untyped, x: &Untyped, axes: &Axes, ddof: usize) -> Result<()> {
-    axes.ensure_result(finish[0].name, x.shape(), out)?;
-    let (squares, divisor) = squares(x, axes, ddof)?;
-    apply_into(finish, out, &[Input::Array(&squares), divisor.input()])
+    let name = finish[0].name;
+    axes.ensure_result(name, x.shape(), out)?;
+    Untyped::common_device(name, [x, out])?;
+    let count = x.layout.len().checked_div(out.layout.len()).unwrap_or(0);
+    let divisor = count.saturating_sub(ddof) as u64;
+    if x.dtype == DType::F64 && name == statistics::std::INSTANCES[0].name {
+        let inputs = [Input::Array(x), Input::Array(&mean(x, axes)?), divisor.input()];
+        return fold_into(statistics::scaled_std::INSTANCES, out, &inputs, axes);
+    }
+    apply_into(finish, out, &[Input::Array(&squares(x, axes)?), divisor.input()])
 }
 
 macro_rules! spreads {

@@ -182,6 +182,28 @@ fn the_variance_survives_a_large_mean_sanitize() {
 }
 
 #[test]
+fn the_standard_deviation_neither_overflows_nor_underflows() {
+    on_each_device(|| {
+        let around = |center: f64, spread: f64| {
+            Array::from_slice(&[center - spread, center + spread].repeat(500))
+        };
+        for (center, spread) in [(1e20, 1e19), (0.0, 3e38), (1e-30, 1e-31)] {
+            let found = around(center, spread)?.cast::<f32>()?.std(0)?.item()?;
+            assert!((f64::from(found) / spread - 1.0).abs() < 1e-6, "{found} for {spread}");
+        }
+        for (center, spread) in [(1e200, 1e199), (0.0, 1e304), (1e-200, 1e-201)] {
+            let found = around(center, spread)?.std(0)?.item()?;
+            assert!((found / spread - 1.0).abs() < 1e-13, "{found} for {spread}");
+        }
+        // The first value is as far from the rest as it can be.
+        let mut values = vec![1000.0f32; 1 << 20];
+        values[0] = -1048576.0 + 1000.0;
+        assert_eq!(Array::from_slice(&values)?.var(1)?.item()?, 1048576.0);
+        Ok(())
+    });
+}
+
+#[test]
 fn the_norm_neither_overflows_nor_underflows() {
     on_each_device(|| {
         // Every exponent, so the two values also fall on either side of each threshold.
