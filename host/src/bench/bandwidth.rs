@@ -76,6 +76,13 @@ pub fn transposed_copy(rig: &Rig, side: usize) -> Result<Measurement> {
     elementwise(rig, [&x], |out| out.assign(&x), |[x]| x, 0.0)
 }
 
+/// From images of interleaved channels to a plane for each channel.
+pub fn planar_copy(rig: &Rig, shape: [usize; 4]) -> Result<Measurement> {
+    let images = Array::<f32>::random(shape, 1)?.try_mul(200.0)?.cast::<u8>()?;
+    let planes = images.permute([0, 3, 1, 2])?;
+    elementwise(rig, [&planes], |out| out.assign(&planes), |[x]| x, 0.0)
+}
+
 pub fn exp(rig: &Rig, len: usize) -> Result<Measurement> {
     let x = Array::<f32>::random_normal([len], 1)?;
     elementwise(rig, [&x], |out| ops::exp_into(out, &x), |[x]| f64::from(x).exp() as f32, 4.0)
@@ -195,6 +202,15 @@ pub fn sum_axis(rig: &Rig, shape: [usize; 2], axis: usize) -> Result<Measurement
     let run = |out: &mut Array<f32>| ops::sum_into(out, &matrix, axis);
     let reference = |i: usize| x.sum(i * strides[kept], strides[axis], shape[axis], |x| x);
     reduction(rig, &matrix, &[shape[kept]], run, reference, AXIS_SUM_ERROR)
+}
+
+pub fn var_of_rows(rig: &Rig, [rows, len]: [usize; 2]) -> Result<Measurement> {
+    let x = Periodic::new(rows * len, 1)?;
+    let matrix = x.array.reshape([rows, len])?;
+    let mean = |i: usize, term| x.sum(i * len, 1, len, term) / len as f64;
+    let reference = |i: usize| mean(i, |x| x * x) - mean(i, |x| x).powi(2);
+    let run = |out: &mut Array<f32>| ops::var_into(out, &matrix, 1, 0);
+    reduction(rig, &matrix, &[rows], run, reference, AXIS_SUM_ERROR)
 }
 
 pub fn argmax(rig: &Rig, len: usize) -> Result<Measurement> {

@@ -1,6 +1,7 @@
 //! `cuprum bench`: Cuprum against the driver, cuBLAS and other array libraries.
 
 mod bandwidth;
+mod cliffs;
 mod launch;
 mod matmul;
 mod matmul_problem;
@@ -32,6 +33,7 @@ Examples:
   cuprum bench sum/ matmul/bf16            the rows that contain either text
   cuprum bench matmul/f32/100x200x300/tn   any product, as TYPE/[batchB/]MxNxK[/tn|nt|tt]
   cuprum bench sweep/                      50 products of random shapes
+  cuprum bench cliffs/                     each kind of operation on awkward shapes and types
   cuprum bench program/ --peers peers.json against the output of scripts/peers.py --json
   cuprum bench --json --plot charts > results.json
   cuprum bench --from results.json --plot charts";

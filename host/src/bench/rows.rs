@@ -11,7 +11,7 @@ use super::programs::networks::{self, Gpt2Size};
 use super::programs::{formulas, grids};
 use super::rig::{Measurement, Rig};
 use super::transfer::Against;
-use super::{bandwidth, launch, matmul, threads, transfer};
+use super::{bandwidth, cliffs, launch, matmul, threads, transfer};
 use crate::matmul_reference::Format;
 
 /// The seconds that a row spends on timing, and those of a row in a long series.
@@ -26,6 +26,9 @@ const SMALL: usize = 4096;
 /// 128 MiB of `f32`.
 const PAGEABLE: usize = 1 << 25;
 
+/// Each input of the sweep for cliffs: several times the largest cache.
+const CLIFF_BYTES: usize = 1 << 27;
+
 /// The steps of the programs that take a fixed number.
 const STEPS: usize = 100;
 const GPT2_SMALL: Gpt2Size =
@@ -37,6 +40,7 @@ pub const PEER: &str = "peer";
 /// The prefixes of rows that run only when they are asked for.
 const SWEEP: &str = "sweep";
 const CHART: &str = "chart";
+const CLIFFS: &str = "cliffs";
 
 type Work = fn(&Rig) -> Result<Measurement>;
 
@@ -57,6 +61,11 @@ const GENERAL: &[(&str, &str, f64, Work)] = &[
     ("sum/f32/16777216x16/axis1", "copy",   0.90, |rig| bandwidth::sum_axis(rig, [LARGE / 16, 16], 1)),
     ("sum/f32/16x16777216/axis0", "copy",   0.90, |rig| bandwidth::sum_axis(rig, [16, LARGE / 16], 0)),
     ("sum/f32/16x16777216/axis1", "copy",   0.90, |rig| bandwidth::sum_axis(rig, [16, LARGE / 16], 1)),
+    ("sum/f32/22369621x3/axis1",  "copy",   0.70, |rig| bandwidth::sum_axis(rig, [LARGE / 4 / 3, 3], 1)),
+    ("sum/f32/67041x1001/axis1",  "copy",   0.80, |rig| bandwidth::sum_axis(rig, [LARGE / 4 / 1001, 1001], 1)),
+    ("var/f32",                   "copy",   0.85, |rig| bandwidth::var_of_rows(rig, [1, LARGE])),
+    ("var/f32/22369621x3/axis1",  "copy",   0.60, |rig| bandwidth::var_of_rows(rig, [LARGE / 4 / 3, 3])),
+    ("copy/u8/nhwc-to-nchw",      "copy",   0.55, |rig| bandwidth::planar_copy(rig, [LARGE / 3 / 512 / 512, 512, 512, 3])),
     ("user/pipeline",             "copy",   0.95, |rig| bandwidth::pipeline(rig, LARGE)),
     ("user/softplus",             "copy",   0.65, |rig| bandwidth::softplus(rig, LARGE)),
     ("user/sum-of-squares",       "copy",   0.95, |rig| bandwidth::sum_of_squares(rig, LARGE)),
@@ -202,6 +211,11 @@ fn sweep() -> impl Iterator<Item = Row> {
     Problem::sweep(50).into_iter().map(|it| Row::product(SWEEP, it, Some(0.7)).in_series())
 }
 
+fn cliffs(bytes: usize) -> impl Iterator<Item = Row> {
+    let row = |(name, work)| Row::new(format!("{CLIFFS}/{name}"), "copy", None, work).in_series();
+    cliffs::all(bytes).into_iter().map(row)
+}
+
 /// The sizes that the charts show beside the standard rows.
 fn chart() -> impl Iterator<Item = Row> {
     let products = Format::value_variants()
@@ -230,10 +244,10 @@ pub fn select(filters: &[String], exact: bool, for_charts: bool) -> Result<Vec<R
             rows.push(Row::product("matmul", problem, None));
         }
     }
-    rows.extend(sweep().chain(chart()));
+    rows.extend(sweep().chain(chart()).chain(cliffs(CLIFF_BYTES)));
 
     let matches = |row: &Row, filter: &str| {
-        let hidden = [SWEEP, CHART].into_iter().any(|prefix| {
+        let hidden = [SWEEP, CHART, CLIFFS].into_iter().any(|prefix| {
             row.name.starts_with(prefix)
                 && !(filter.starts_with(prefix) || prefix == CHART && for_charts)
         });
@@ -274,6 +288,8 @@ mod tests {
             |rig| bandwidth::argmax(rig, 3001),
             |rig| bandwidth::sum_axis(rig, [1_100_000, 2], 0),
             |rig| bandwidth::sum_axis(rig, [300, 17], 1),
+            |rig| bandwidth::var_of_rows(rig, [300, 3]),
+            |rig| bandwidth::planar_copy(rig, [2, 9, 17, 3]),
             |rig| launch::add(rig, 3001),
             |rig| launch::replay(rig, 3001),
             |rig| launch::expression(rig, 3001),
@@ -316,7 +332,11 @@ mod tests {
         ];
         let general = general.iter().enumerate().map(|(i, &work)| Row::new(i, "", None, work));
         let products = products.map(|name| Row::product("", Problem::parse(name).unwrap(), None));
-        let rows: Vec<_> = general.chain(products).map(|row| Row { budget: 0.0, ..row }).collect();
+        let rows: Vec<_> = general
+            .chain(products)
+            .chain(cliffs(20_000))
+            .map(|row| Row { budget: 0.0, ..row })
+            .collect();
         for device in Device::all()? {
             device.make_current();
             let rig = Rig::default();

@@ -1,0 +1,105 @@
+//! Each kind of operation on awkward shapes and types, against a copy of its input and its result.
+//! The check is the CPU device's result, which must be the same.
+
+use anyhow::Result;
+use cuprum::{Array, Device, Element, Float, Number, f16, s};
+
+use super::rig::{Measurement, Rig, verify};
+use crate::timing::{self, Clock};
+
+/// Rows of a colour, rows that are just over a warp, and long rows that are never aligned.
+const ROW_LENGTHS: [usize; 3] = [3, 33, 1001];
+
+pub type Work = Box<dyn Fn(&Rig) -> Result<Measurement>>;
+
+/// An operation on a matrix, along an axis if it takes one.
+type Operation<T, U> = fn(&Array<T>, usize) -> cuprum::Result<Array<U>>;
+
+struct Sweep {
+    /// The size of each input.
+    bytes: usize,
+    rows: Vec<(String, Work)>,
+}
+
+fn measure<T: Element, U: Element>(
+    rig: &Rig,
+    shape: [usize; 2],
+    axis: usize,
+    operation: Operation<T, U>,
+) -> Result<Measurement> {
+    // From 1 to 4, where every function is finite and integers differ too.
+    let x = timing::once(|| Array::<f32>::random(shape, 1)?.try_mul(3.0)?.try_add(1.0)?.cast())?;
+    let bytes = x.len() * size_of::<T>() + operation(&x, axis)?.len() * size_of::<U>();
+    let measurement = rig.against_copy(Clock::Device, bytes, || Ok(operation(&x, axis)?))?;
+
+    let found = timing::once(|| operation(&x, axis))?.to(&Device::cpu())?;
+    let expected = operation(&x.to(&Device::cpu())?, axis)?;
+    let differing = found.ne(&expected)?.sum()?.item()?;
+    verify!(differing == 0, "{differing} elements differ from the CPU's");
+    Ok(measurement)
+}
+
+impl Sweep {
+    fn add<T: Element, U: Element>(
+        &mut self,
+        name: &str,
+        columns: usize,
+        axis: Option<usize>,
+        operation: Operation<T, U>,
+    ) {
+        let shape = [self.bytes / size_of::<T>() / columns, columns];
+        let along = axis.map_or(String::new(), |axis| format!("/axis{axis}"));
+        let work = move |rig: &Rig| measure(rig, shape, axis.unwrap_or(0), operation);
+        self.rows.push((format!("{name}/{}/rows{columns}{along}", T::DTYPE), Box::new(work)));
+    }
+
+    /// An operation whose speed does not depend on the shape.
+    fn once<T: Element, U: Element>(&mut self, name: &str, operation: Operation<T, U>) {
+        self.add(name, ROW_LENGTHS[2], None, operation);
+    }
+
+    fn on_each_shape<T: Element, U: Element>(&mut self, name: &str, operation: Operation<T, U>) {
+        ROW_LENGTHS.into_iter().for_each(|columns| self.add(name, columns, None, operation));
+    }
+
+    fn on_each_axis<T: Element, U: Element>(&mut self, name: &str, operation: Operation<T, U>) {
+        for columns in ROW_LENGTHS {
+            (0..2).for_each(|axis| self.add(name, columns, Some(axis), operation));
+        }
+    }
+
+    fn numbers<T: Number>(&mut self) {
+        self.once::<T, _>("divide", |x, _| x.try_div(x));
+        self.once::<T, _>("compare", |x, _| x.gt(T::ONE));
+        self.once::<T, f32>("cast", |x, _| x.cast());
+        self.on_each_shape::<T, _>("add-row", |x, _| x.try_add(&x.slice(s![0, ..])?));
+        self.on_each_shape::<T, _>("add-column", |x, _| x.try_add(&x.slice(s![.., ..1])?));
+        self.on_each_shape::<T, _>("transpose", |x, _| x.t().copy());
+        self.on_each_shape::<T, _>("reverse", |x, _| x.slice(s![.., ..;-1])?.copy());
+        self.on_each_axis::<T, _>("sum", |x, axis| x.sum_axis(axis));
+        self.on_each_axis::<T, _>("argmax", |x, axis| x.argmax_axis(axis));
+        self.on_each_axis::<T, _>("var", |x, axis| x.var_axis(axis, 0));
+        self.on_each_axis::<T, _>("cumsum", |x, axis| x.cumsum_axis(axis));
+    }
+
+    fn floats<T: Float>(&mut self) {
+        self.numbers::<T>();
+        self.once::<T, _>("sqrt", |x, _| x.sqrt());
+        self.once::<T, _>("exp", |x, _| x.exp());
+        self.once::<T, _>("ln", |x, _| x.ln());
+        self.once::<T, _>("sin", |x, _| x.sin());
+        self.once::<T, _>("tanh", |x, _| x.tanh());
+        self.once::<T, _>("pow", |x, _| x.pow(x));
+        self.on_each_axis::<T, _>("norm", |x, axis| x.norm_axis(axis));
+    }
+}
+
+/// Every row of the sweep, with its name, for inputs of so many bytes.
+pub fn all(bytes: usize) -> Vec<(String, Work)> {
+    let mut sweep = Sweep { bytes, rows: Vec::new() };
+    sweep.numbers::<u8>();
+    sweep.floats::<f16>();
+    sweep.floats::<f32>();
+    sweep.floats::<f64>();
+    sweep.rows
+}
