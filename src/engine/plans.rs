@@ -71,6 +71,15 @@ impl Hash for Outline<'_> {
     }
 }
 
+/// Whether a plan for these records may have a fused kernel.
+#[inline]
+fn may_fuse(records: &[Record], device: Device) -> bool {
+    match records {
+        [record] => !device.is_cpu() && record.is_awkward(),
+        _ => !records.is_empty(),
+    }
+}
+
 fn skew(slot: &Slot) -> u64 {
     slot.get().bound_address().map_or(0, |address| address % ALIGNMENT)
 }
@@ -86,7 +95,7 @@ impl Plans {
         device: Device,
     ) -> Option<&mut Plan> {
         let (policy, is_captured) = (policy::current().ok()?, capture::is_active());
-        if records.len() < 2 {
+        if !may_fuse(records, device) {
             return if is_captured || records.is_empty() {
                 None
             } else {
@@ -116,7 +125,7 @@ impl Plans {
 
     /// The kernels that [`find`](Self::find) would have to wait for in a capture.
     pub fn missing(&mut self, records: &[Record], slots: &[Slot], device: Device) -> Vec<Missing> {
-        let is_fused = records.len() > 1 && !device.is_cpu();
+        let is_fused = may_fuse(records, device) && !device.is_cpu();
         let policy = policy::current().ok().filter(|_| is_fused);
         let plan = policy.and_then(|policy| self.get(records, slots, device, policy));
         plan.into_iter().flat_map(Plan::requests).filter_map(compiler::Request::missing).collect()

@@ -4,8 +4,11 @@ use std::ops::Range;
 
 use cuda_std::__private::{Entry, Kind, MapKernel, ReduceKernel};
 
-use crate::backend::plan::{Axes, Axis, Piece, Port, Ports, ReducePlan, Static};
+use crate::backend::plan::{Axes, Axis, Piece, Port, Ports, ReducePlan, Static, volume};
 use crate::runtime::pool;
+
+/// With fewer elements, the launch takes as long as the loop.
+const WORTH_A_KERNEL: u64 = 1 << 20;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Function {
@@ -130,6 +133,13 @@ impl Record {
         let (is_input, axes) = (port < self.input_count(), self.axes.iter());
         let empty = axes.filter(|axis| is_input && axis.len == 0).map(|_| (0, 0));
         self.ports[port].span(empty.chain(self.moves(port)))
+    }
+
+    /// Whether it is worth a GPU kernel of its own even with nothing to fuse: it is large, and the
+    /// kernel that serves every layout would move it an element at a time.
+    #[inline]
+    pub fn is_awkward(&self) -> bool {
+        volume(&self.axes) >= WORTH_A_KERNEL && std::env::var_os("LONE").is_some()
     }
 
     /// The first pass of a reduction.

@@ -169,6 +169,7 @@ impl Scheduler<'_> {
         let note = self.describe(group, &members);
         if let [root] = members[..]
             && group.roots.len() == 1
+            && (self.target == Target::Cpu || !self.records[root].is_awkward())
         {
             return steps.reversed.push((Action::Alone(root), note));
         }
