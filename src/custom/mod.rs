@@ -3,3 +3,4 @@
 pub mod functions;
 pub mod launch;
 pub mod module;
+pub mod rows;

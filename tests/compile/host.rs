@@ -65,7 +65,7 @@ fn builds_of(name: &str) -> Vec<PathBuf> {
 }
 
 #[track_caller]
-fn assert_refused(name: &str) {
+pub fn assert_refused(name: &str) {
     static LIBRARIES: LazyLock<Libraries> = LazyLock::new(Libraries::find);
     let file = case(name);
     let report = String::from_utf8(LIBRARIES.check(&file).stderr).unwrap();

@@ -7,6 +7,7 @@ mod builder;
 #[expect(dead_code, reason = "the suite uses the rest")]
 mod child;
 mod host;
+mod rows;
 #[path = "../suite/skip.rs"]
 mod skip;
 

@@ -1,5 +1,6 @@
 //! Kernels of the user's own.
 
+mod blocks;
 mod checked;
 mod convergence;
 mod cooperation;
@@ -11,6 +12,7 @@ mod limits;
 mod located;
 mod panics;
 mod raw;
+mod rows;
 mod rust_cuda;
 
 use cuprum_archive::Archive;

@@ -1,0 +1,1 @@
+//! Launching a safe cooperative kernel.

@@ -1,0 +1,1 @@
+//! The ways to break a safe cooperative kernel.

@@ -1,0 +1,1 @@
+//! The building blocks for warps and blocks.

@@ -1,0 +1,1 @@
+//! Safe cooperative kernels.
