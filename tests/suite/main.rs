@@ -17,6 +17,7 @@ mod kernels;
 mod loops;
 mod matmul;
 mod npy;
+mod numpy;
 mod operations;
 mod own;
 mod refusal;
