@@ -1,4 +1,4 @@
-//! Arrays as slices, for memory that the host can reach.
+//! Arrays and buffers as slices, for memory that the host can reach.
 
 use std::fmt;
 use std::marker::PhantomData;
@@ -10,8 +10,8 @@ use crate::runtime::order::Hold;
 use crate::runtime::{Access, capture};
 use crate::{Element, Result};
 
-/// An array's elements as a `&[T]`, from [`Array::host`]. While it lives, writing them through any
-/// handle is an error.
+/// Elements as a `&[T]`, from [`Array::host`] or [`Buffer::host`](crate::Buffer::host). While it
+/// lives, writing them through any handle is an error.
 pub struct HostGuard<'a, T> {
     address: u64,
     len: usize,
@@ -19,30 +19,48 @@ pub struct HostGuard<'a, T> {
     array: PhantomData<&'a [T]>,
 }
 
-/// An array's elements as a `&mut [T]`, from [`Array::host_mut`]. While it lives, using them
-/// through any handle is an error.
+/// Elements as a `&mut [T]`, from [`Array::host_mut`] or [`Buffer::host_mut`](crate::Buffer::host_mut).
+/// While it lives, using them through any handle is an error.
 pub struct HostGuardMut<'a, T>(HostGuard<'a, T>, PhantomData<&'a mut [T]>);
 
 impl<T: Element> Array<T> {
     /// Waits for queued writes, and lends the elements as a slice. The array must be contiguous,
     /// and mapped, pinned or on the CPU.
     pub fn host(&self) -> Result<HostGuard<'_, T>> {
-        HostGuard::new("host", &self.raw, self.raw.read())
+        // SAFETY: an array holds valid elements of its type.
+        unsafe { HostGuard::new(&self.raw) }
     }
 
     /// Like [`host`](Self::host), but waits for queued reads too, and the slice is mutable.
     pub fn host_mut(&mut self) -> Result<HostGuardMut<'_, T>> {
-        Ok(HostGuardMut(HostGuard::new("host_mut", &self.raw, self.raw.update())?, PhantomData))
+        // SAFETY: as in `host`.
+        unsafe { HostGuardMut::new(&self.raw) }
+    }
+}
+
+impl<T> HostGuardMut<'_, T> {
+    /// # Safety
+    ///
+    /// As for [`HostGuard::new`].
+    pub(super) unsafe fn new(array: &Untyped) -> Result<Self> {
+        Ok(Self(HostGuard::hold("host_mut", array, array.update())?, PhantomData))
     }
 }
 
 impl<T> HostGuard<'_, T> {
-    fn new(operation: &str, array: &Untyped, access: Access<'_>) -> Result<Self> {
+    /// # Safety
+    ///
+    /// The array's bytes must be aligned, valid values of `T`.
+    pub(super) unsafe fn new(array: &Untyped) -> Result<Self> {
+        Self::hold("host", array, array.read())
+    }
+
+    fn hold(operation: &str, array: &Untyped, access: Access<'_>) -> Result<Self> {
         capture::forbid("use an array on the host")?;
         let unreachable = || {
             error!(
                 InvalidInput,
-                "`{operation}` cannot reach the memory of {}; use `to_vec`, or make the array with `Array::mapped`",
+                "`{operation}` cannot reach the memory of {}; use `to_vec`, or allocate with `Array::mapped` or `Buffer::mapped`",
                 array.device()
             )
         };
@@ -50,7 +68,7 @@ impl<T> HostGuard<'_, T> {
         array.ensure_contiguous(operation)?;
         Ok(Self {
             address,
-            len: array.layout.len(),
+            len: access.bytes.len() / size_of::<T>(),
             _hold: Hold::new(&[access], true)?,
             array: PhantomData,
         })

@@ -1,5 +1,6 @@
 //! Arrays: a counted handle to storage, and a layout.
 
+mod buffer;
 mod guard;
 mod layout;
 mod slice;
@@ -9,6 +10,7 @@ mod views;
 
 use std::marker::PhantomData;
 
+pub use buffer::Buffer;
 pub use guard::{HostGuard, HostGuardMut};
 pub(crate) use layout::{Layout, MAX_AXES, Shape, broadcast_shapes};
 pub(crate) use untyped::{Untyped, carrier};

@@ -109,7 +109,7 @@ pub unsafe fn read(to: *mut u8, from: &Untyped) -> Result<()> {
     order::on_host(&[from.read()], || unsafe { load(to as u64, from) })
 }
 
-/// Copies between contiguous arrays of one size and type, in different storages on any devices.
+/// Copies between contiguous arrays of one size and type that do not overlap, on any devices.
 /// It is queued where one memory is a GPU's own and the driver knows the other.
 pub fn copy(to: &Untyped, from: &Untyped) -> Result<()> {
     let (bytes, accesses) = (bytes_of(to), [from.read(), to.overwrite()]);
@@ -121,6 +121,12 @@ pub fn copy(to: &Untyped, from: &Untyped) -> Result<()> {
     let within_host = to_host.and(from_host).is_some() && !capture::is_active();
     if bytes == 0 {
         return Ok(());
+    }
+    if let (true, Some(to), Some(from)) = (device.is_cpu(), to_host, from_host) {
+        // SAFETY: work runs only while its memory is held.
+        let work = Work::cpu("copy", move || unsafe { copy_on_host(to, from, bytes) });
+        // SAFETY: it touches exactly those two ranges.
+        return unsafe { work::submit(device, &accesses, work) };
     }
     if let (Some(card), Some(target), Some(source)) =
         (device.card(), to.storage.dma(), from.storage.dma())
@@ -141,7 +147,9 @@ pub fn copy(to: &Untyped, from: &Untyped) -> Result<()> {
         // SAFETY: it touches exactly those two ranges.
         return unsafe { work::submit(device, &accesses, Work::Gpu(command)) };
     }
-    capture::forbid("copy between a GPU and pageable memory (`Array::pinned` works)")?;
+    capture::forbid(
+        "copy between a GPU and pageable memory (`Array::pinned` and `Buffer::pinned` work)",
+    )?;
     // SAFETY: both arrays are held, and the host can reach one of them.
     order::on_host(&accesses, || unsafe {
         match from_host {

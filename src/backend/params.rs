@@ -4,7 +4,7 @@ use std::mem::MaybeUninit;
 
 use smallvec::SmallVec;
 
-/// The alignment of every parameter, and the most that rustc allows one on the GPU.
+/// The alignment of every parameter. One that needs more is copied out before it is used.
 type Chunk = MaybeUninit<u128>;
 
 /// Each parameter's bytes, in order.
@@ -25,12 +25,6 @@ impl Params {
 
     /// Adds a parameter.
     pub fn push<T: Copy>(&mut self, value: &T) {
-        const {
-            assert!(
-                align_of::<T>() <= align_of::<Chunk>(),
-                "a kernel's parameter may be aligned to at most 16"
-            )
-        };
         self.spans.push((size_of_val(self.chunks.as_slice()) as u32, 0));
         self.append(value);
     }

@@ -5,11 +5,12 @@ use smallvec::{SmallVec, smallvec};
 
 use crate::array::Untyped;
 use crate::engine::operand::{Input, Operand};
-use crate::{Array, Axes, Element, Elementwise, Reduction, Result};
+use crate::{Array, Axes, Buffer, DeviceCopy, Element, Elementwise, Reduction, Result};
 
 /// The arguments of an elementwise function or a reduction: a `&Array`, or a tuple of [`Operand`]s.
 ///
-/// There is one for each parameter but an `Index`. A slice parameter takes a contiguous array.
+/// There is one for each parameter but an `Index`. A slice parameter takes a contiguous array, or a
+/// [`&Buffer`](Buffer).
 pub trait Operands: sealed::Operands {}
 
 /// What an elementwise function returns: an element, or a tuple of up to four.
@@ -23,11 +24,17 @@ mod sealed {
 
     #[diagnostic::on_unimplemented(
         message = "`{Self}` cannot be the arguments of a function of elements",
-        note = "pass `&Array<T>`, or a tuple of up to eight arrays and scalars"
+        note = "pass `&Array<T>`, or a tuple of up to eight arrays, scalars and borrowed buffers"
     )]
     pub trait Operands {
         type Elements;
         fn inputs(&self) -> SmallVec<[Input<'_>; 4]>;
+    }
+
+    /// One of a tuple of those.
+    pub trait Argument {
+        type Element;
+        fn as_input(&self) -> Input<'_>;
     }
 
     pub trait Outputs {
@@ -53,6 +60,23 @@ impl<T: Element> sealed::Operands for &Array<T> {
 
     fn inputs(&self) -> SmallVec<[Input<'_>; 4]> {
         smallvec![Input::Array(&self.raw)]
+    }
+}
+
+impl<O: Operand> sealed::Argument for O {
+    type Element = O::Element;
+
+    fn as_input(&self) -> Input<'_> {
+        self.input()
+    }
+}
+
+// A buffer of an element type is an array of it. Any other type can only be a slice's.
+impl<T: DeviceCopy> sealed::Argument for &Buffer<T> {
+    type Element = T;
+
+    fn as_input(&self) -> Input<'_> {
+        Input::Array(&self.raw)
     }
 }
 
@@ -82,11 +106,11 @@ impl<R: Elements> sealed::Outputs for R {
 
 macro_rules! operand_tuples {
     ($(($($type:ident $n:tt),*))*) => {$(
-        impl<$($type: Operand),*> sealed::Operands for ($($type,)*) {
+        impl<$($type: sealed::Argument),*> sealed::Operands for ($($type,)*) {
             type Elements = ($($type::Element,)*);
 
             fn inputs(&self) -> SmallVec<[Input<'_>; 4]> {
-                smallvec![$(self.$n.input()),*]
+                smallvec![$(self.$n.as_input()),*]
             }
         }
     )*};

@@ -8,10 +8,10 @@ use crate::backend::{Dimensions, Params};
 use crate::error::ensure;
 use crate::runtime::work::{self, Work};
 use crate::runtime::{Access, Use, kernels};
-use crate::{Array, Device, DeviceCopy, Element, Grid, Result};
+use crate::{Array, Buffer, Device, DeviceCopy, Element, Grid, Result};
 
-/// The arguments of a raw launch, as a tuple: `&Array<T>` for a `&[T]` or a `*const T`,
-/// `&mut Array<T>` for a `*mut T`, and [`DeviceCopy`] values for the rest.
+/// The arguments of a raw launch, as a tuple: an [`Array`] or a [`Buffer`], by `&` for a `&[T]`, a
+/// `&T` or a `*const T` and by `&mut` for a `*mut T`, and [`DeviceCopy`] values for the rest.
 pub trait Arguments: sealed::Arguments {}
 
 pub(crate) mod sealed {
@@ -22,7 +22,7 @@ pub(crate) mod sealed {
 
     #[diagnostic::on_unimplemented(
         message = "`{Self}` cannot be the arguments of a launch",
-        note = "pass a tuple of `&Array<T>`, `&mut Array<T>` and `DeviceCopy` values; for one argument, write `(x,)`"
+        note = "pass a tuple of borrowed arrays and buffers, and `DeviceCopy` values; for one argument, write `(x,)`"
     )]
     pub trait Arguments {
         type Parameters;
@@ -51,11 +51,11 @@ impl<'a> Call<'a> {
         call
     }
 
-    fn array(&mut self, array: &'a Untyped, how: Use) {
+    fn array(&mut self, array: &'a Untyped, len: usize, how: Use) {
         self.arrays.push((array, how));
         self.params.push(&array.address());
         if self.slices.next() == Some(&true) {
-            self.params.push(&array.layout.len());
+            self.params.push(&len);
         }
     }
 
@@ -94,21 +94,27 @@ impl<'a> Call<'a> {
     }
 }
 
-impl<T: Element> sealed::Argument for &Array<T> {
-    type Parameter = Reads<T>;
+macro_rules! memory_arguments {
+    ($($memory:ident<T: $bound:ident>),*) => {$(
+        impl<T: $bound> sealed::Argument for &$memory<T> {
+            type Parameter = Reads<T>;
 
-    fn pass<'a>(&'a self, call: &mut Call<'a>) {
-        call.array(&self.raw, Use::Read);
-    }
+            fn pass<'a>(&'a self, call: &mut Call<'a>) {
+                call.array(&self.raw, self.len(), Use::Read);
+            }
+        }
+
+        impl<T: $bound> sealed::Argument for &mut $memory<T> {
+            type Parameter = Writes<T>;
+
+            fn pass<'a>(&'a self, call: &mut Call<'a>) {
+                call.array(&self.raw, self.len(), Use::Update);
+            }
+        }
+    )*};
 }
 
-impl<T: Element> sealed::Argument for &mut Array<T> {
-    type Parameter = Writes<T>;
-
-    fn pass<'a>(&'a self, call: &mut Call<'a>) {
-        call.array(&self.raw, Use::Update);
-    }
-}
+memory_arguments!(Array<T: Element>, Buffer<T: DeviceCopy>);
 
 impl<T: DeviceCopy> sealed::Argument for T {
     type Parameter = T;
@@ -152,8 +158,9 @@ argument_tuples!(A B C D E F G H I J K L M N O P);
 ///
 /// # Safety
 ///
-/// The kernel must be sound for this grid and these arguments: it stays inside its arrays, its
-/// threads do not race, and all of a block's threads reach the same barriers.
+/// The kernel must be sound for this grid and these arguments: it stays inside its arrays and
+/// buffers, leaves valid values in them, its threads do not race, and all of a block's threads reach
+/// the same barriers.
 pub unsafe fn launch<K, A, Types>(_kernel: fn() -> K, grid: Grid, arguments: A) -> Result<()>
 where
     K: Kernel<A::Parameters, Types>,

@@ -45,6 +45,13 @@ impl Module {
     /// Loads PTX on the current device. An error carries the driver's log.
     pub fn from_ptx(ptx: &str) -> Result<Self> {
         let (device, gpu) = current_gpu()?;
+        // The driver tells a binary image by its first bytes, and trusts the sizes in its header.
+        ensure!(
+            ptx.trim_start().starts_with(['.', '/', '#']),
+            Compile,
+            "`from_ptx` takes PTX, which starts with `.version` or a comment, and this starts with {:?}; it loads no cubin or fatbin",
+            ptx.trim_start().chars().take(8).collect::<String>()
+        );
         Ok(Self { device, module: cuda::Module::load(gpu, ptx)? })
     }
 
@@ -80,7 +87,7 @@ impl Module {
 }
 
 impl ModuleKernel {
-    /// Like [`launch`](crate::launch), except that each array is passed as a pointer alone. The
+    /// Like [`launch`](crate::launch), except that an array or a buffer is a pointer alone. The
     /// number and sizes of the arguments are checked where the driver knows them (CUDA 12.4).
     ///
     /// # Safety

@@ -82,6 +82,11 @@ fn wrong_arguments_do_not_compile() {
 }
 
 #[test]
+fn misuses_of_buffers_do_not_compile() {
+    assert_refused("buffers");
+}
+
+#[test]
 fn unsupported_signatures_do_not_compile() {
     assert_refused("signatures");
 }

@@ -19,11 +19,12 @@ macro_rules! assert_traits {
 
 assert_traits! {
     [Send, Sync, Unpin, Debug]:
-        Array<f32>, Axes, Device, DType, Error, ErrorKind, Event, Gemm<f32>, Graph, Grid,
+        Array<f32>, Axes, Buffer<u128>, Device, DType, Error, ErrorKind, Event, Gemm<f32>, Graph, Grid,
         HostGuard<'static, f32>, HostGuardMut<'static, f32>, Lent<'static>, MemoryUsage, Module,
         ModuleKernel, NpyFile, NpyType, Precision, Properties, Stream;
-    [UnwindSafe, RefUnwindSafe]: Array<f32>, Device, Error, Event, Graph, Module, ModuleKernel, Stream;
-    [Clone]: Array<f32>, Axes, Error, Lent<'static>, Module, ModuleKernel, Properties, Stream;
+    [UnwindSafe, RefUnwindSafe]:
+        Array<f32>, Buffer<u128>, Device, Error, Event, Graph, Module, ModuleKernel, Stream;
+    [Clone]: Array<f32>, Axes, Buffer<u128>, Error, Lent<'static>, Module, ModuleKernel, Properties, Stream;
     [Copy]: Device, DType, ErrorKind, Gemm<f32>, Grid, MemoryUsage, NpyType, Precision;
     [Eq, Hash]: Axes, Device, DType, ErrorKind, Grid, NpyType, Precision, Stream;
     [Display]: Array<f32>, Device, DType, NpyType;

@@ -34,7 +34,7 @@ pub fn expand(options: TokenStream, item: TokenStream) -> Result<TokenStream> {
 
     let (declaration, body, callee) =
         (function.declare(), function.element_body(), function.callee());
-    let impl_map = function.body_impl(quote!(#private::Map));
+    let impl_map = function.element_impl(quote!(#private::Map));
     Ok(quote! {
         #declaration
         #[allow(dead_code)]

@@ -1,12 +1,12 @@
 //! `#[kernel]`.
 
-use proc_macro2::{Ident, TokenStream};
+use proc_macro2::{Ident, Span, TokenStream};
 use quote::{format_ident, quote, quote_spanned};
 use syn::spanned::Spanned;
 use syn::{Error, FnArg, PatType, Result, Type};
 
 use crate::address_space;
-use crate::function::{Function, Instance, unwrapped};
+use crate::function::{Function, Instance, located_at, unwrapped, with_lifetimes};
 
 /// The options. Clusters are for the built-in kernels alone, as are the instructions that use them.
 const BOUNDS: [&str; 4] = ["max_threads", "min_blocks", "_cluster", "arch"];
@@ -14,7 +14,18 @@ const BOUNDS: [&str; 4] = ["max_threads", "min_blocks", "_cluster", "arch"];
 /// A parameter of the PTX entry. As in Rust-CUDA, a slice takes two: a pointer and a length.
 struct Slot {
     ty: TokenStream,
-    in_place: bool,
+    passing: Passing,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Passing {
+    /// A pointer to memory that is read, or the length of that.
+    Read,
+    /// A pointer to memory that may be written.
+    Written,
+    Value,
+    /// A value that is read where it lies: a `#[grid_constant]`.
+    InPlace,
 }
 
 /// How a function's parameters cross from the host.
@@ -25,8 +36,10 @@ struct Abi {
     host: Vec<TokenStream>,
     /// ...how it is rebuilt from the slots...
     arguments: Vec<TokenStream>,
-    /// ...and whether it is a slice.
+    /// ...whether it is a slice...
     slices: Vec<bool>,
+    /// ...and the type of the values that it holds or points to, and where that is written.
+    values: Vec<(TokenStream, Span)>,
     /// What each parameter's type must satisfy, spanned so that an error points at it.
     checks: Vec<TokenStream>,
 }
@@ -45,41 +58,42 @@ impl Abi {
             parameter.attrs.extract_if(.., |attr| attr.path().is_ident("grid_constant")).count()
                 > 0;
         let (first, second) = (slot_name(self.slots.len()), slot_name(self.slots.len() + 1));
-        let check = |name: &str, ty: &Type| {
-            let name = Ident::new(name, ty.span());
-            quote_spanned!(ty.span()=> const _: () = #private::#name::<#ty>();)
-        };
-        let (types, host, argument) = match unwrapped(&parameter.ty) {
+        let mut is_slice = false;
+        let (value, passing, argument) = match unwrapped(&parameter.ty) {
             Type::Reference(syn::TypeReference { elem, .. }) => match unwrapped(elem) {
-                value if in_place => {
-                    self.checks.push(check("assert_by_value", value));
-                    (vec![quote!(#value)], quote!(#value), quote!(#first))
+                value if in_place => (value, Passing::InPlace, quote!(#first)),
+                Type::Slice(syn::TypeSlice { elem, .. }) => {
+                    is_slice = true;
+                    let slice = quote!(::core::slice::from_raw_parts(#first, #second));
+                    (&**elem, Passing::Read, slice)
                 }
-                Type::Slice(syn::TypeSlice { elem, .. }) => (
-                    vec![quote!(*const #elem), quote!(usize)],
-                    quote!(#private::Reads<#elem>),
-                    quote!(::core::slice::from_raw_parts(#first, #second)),
-                ),
-                one => {
-                    self.checks.push(check("assert_sized", one));
-                    (vec![quote!(*const #one)], quote!(#private::Reads<#one>), quote!(&*#first))
-                }
+                one => (one, Passing::Read, quote!(&*#first)),
             },
             other if in_place => {
                 return Err(Error::new_spanned(other, "a #[grid_constant] parameter is a `&T`"));
             }
-            pointer @ Type::Ptr(syn::TypePtr { mutability, elem, .. }) => {
-                self.checks.push(check("assert_sized", elem));
-                let role = if mutability.is_some() { quote!(Writes) } else { quote!(Reads) };
-                (vec![quote!(#pointer)], quote!(#private::#role<#elem>), quote!(#first))
+            Type::Ptr(syn::TypePtr { mutability, elem, .. }) => {
+                let passing = if mutability.is_some() { Passing::Written } else { Passing::Read };
+                (&**elem, passing, quote!(#first))
             }
-            value => {
-                self.checks.push(check("assert_by_value", value));
-                (vec![quote!(#value)], quote!(#value), quote!(#first))
+            value => (value, Passing::Value, quote!(#first)),
+        };
+        let ty = with_lifetimes(value);
+        let (slot, host) = match passing {
+            Passing::Read => (quote!(*const #ty), quote!(#private::Reads<#ty>)),
+            Passing::Written => (quote!(*mut #ty), quote!(#private::Writes<#ty>)),
+            Passing::Value | Passing::InPlace => {
+                let check = Ident::new("assert_by_value", value.span());
+                self.checks.push(
+                    quote_spanned!(value.span()=> const _: () = #private::#check::<#value>();),
+                );
+                (ty.clone(), ty.clone())
             }
         };
-        self.slices.push(types.len() == 2);
-        self.slots.extend(types.into_iter().map(|ty| Slot { ty, in_place }));
+        self.slots.push(Slot { ty: slot, passing });
+        self.slots.extend(is_slice.then(|| Slot { ty: quote!(usize), passing }));
+        self.slices.push(is_slice);
+        self.values.push((ty, value.span()));
         self.host.push(host);
         self.arguments.push(argument);
         Ok(())
@@ -119,12 +133,19 @@ pub fn expand(options: TokenStream, item: TokenStream) -> Result<TokenStream> {
 
 /// A trait that gives each instance its parameters' types, its bounds, and a way to be called.
 fn signature(function: &Function, abi: &Abi) -> TokenStream {
-    let Abi { slots, host, arguments, checks, .. } = abi;
+    let Abi { slots, host, arguments, values, checks, .. } = abi;
     let std = &function.std;
+    let private = quote!(#std::__private);
+    let list = values.iter().fold(quote!(()), |rest, (ty, _)| quote!(#private::Types<#ty, #rest>));
+    let layouts = values.iter().map(|(ty, span)| {
+        let layout = quote!(#private::Fingerprint::of_layout::<#ty>());
+        located_at(layout, *span)
+    });
     let names: Vec<_> = (0..slots.len()).map(slot_type).collect();
     let types = slots.iter().map(|slot| &slot.ty);
     let parameters = slots.iter().enumerate().map(|(i, slot)| {
-        let (name, ty, borrow) = (slot_name(i), slot_type(i), slot.in_place.then(|| quote!(&)));
+        let (name, ty, borrow) =
+            (slot_name(i), slot_type(i), (slot.passing == Passing::InPlace).then(|| quote!(&)));
         quote!(#name: #borrow Self::#ty)
     });
     let call = quote!(unsafe fn call(#(#parameters),*));
@@ -147,14 +168,18 @@ fn signature(function: &Function, abi: &Abi) -> TokenStream {
             #(type #names;)*
             #[cfg(not(target_arch = "nvptx64"))]
             type Host;
-            const BOUNDS: #std::__private::Bounds;
+            type Values;
+            const LAYOUTS: #private::Fingerprint;
+            const BOUNDS: #private::Bounds;
             #call;
         }
         #head {
             #(type #names = #types;)*
             #[cfg(not(target_arch = "nvptx64"))]
             type Host = (#(#host,)*);
-            const BOUNDS: #std::__private::Bounds = #std::__private::Bounds { #(#bounds),* };
+            type Values = #list;
+            const LAYOUTS: #private::Fingerprint = #private::Fingerprint::EMPTY #(.and(#layouts))*;
+            const BOUNDS: #private::Bounds = #private::Bounds { #(#bounds),* };
             #[inline(always)]
             #call {
                 unsafe { #callee(#(#arguments),*) }
@@ -170,25 +195,54 @@ fn entry(
     Instance { symbol, types, body_types }: &Instance,
 ) -> TokenStream {
     let (name, std, slices) = (function.name(), &function.std, &abi.slices);
-    let (private, digest) = (quote!(#std::__private), function.digest);
+    let (private, source) = (quote!(#std::__private), function.digest);
     let body = quote!(<__Body<#(#body_types),*> as __Signature>);
-    let (mut parameters, mut gpu_arguments, mut cpu_arguments) =
-        (Vec::new(), Vec::new(), Vec::new());
+    // A Rust-CUDA crate often has its types `DeviceCopy` on the host alone, or nowhere.
+    let plain_digest = quote!(#source ^ #body::LAYOUTS.0);
+    let digest = quote!({
+        #[allow(unused_imports)]
+        use #private::NotAllDeviceCopy as _;
+        #plain_digest ^ #private::Probe::<#body::Values>::FINGERPRINT.0
+    });
+    let (mut parameters, mut gpu_arguments, mut cpu_arguments, mut checks) =
+        (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+    let misaligned = format!(
+        "`{name}` cannot read a #[grid_constant] that is aligned to more than 16 bytes in place; take it by value"
+    );
     for (i, slot) in abi.slots.iter().enumerate() {
         let (name, ty) = (slot_name(i), slot_type(i));
-        let place = quote!(*(*__slots.add(#i)).cast::<#body::#ty>());
-        parameters.push(quote!(#name: #body::#ty));
-        if slot.in_place {
-            gpu_arguments.push(quote!(#private::grid_constant::<#body::#ty, #i>()));
-            cpu_arguments.push(quote!(&#place));
-        } else {
-            gpu_arguments.push(quote!(#name));
-            cpu_arguments.push(quote!((&raw const #place).read()));
-        }
+        let ty = quote!(#body::#ty);
+        let address = quote!((*__slots.add(#i)).cast::<#ty>());
+        let value = quote! {
+            <#private::Value<#ty, { #private::is_over_aligned::<#ty>() }, { #private::chunks_of::<#ty>() }>
+                as #private::Parameter<#ty>>
+        };
+        let (declared, gpu, cpu) = match slot.passing {
+            Passing::Read | Passing::Written => (ty, quote!(#name), quote!(#address.read())),
+            Passing::Value => (
+                quote!(#value::Declared),
+                quote!(#value::unpack(#name)),
+                quote!(#address.read_unaligned()),
+            ),
+            Passing::InPlace => {
+                checks.push(quote!(
+                    const _: () = ::core::assert!(!#private::is_over_aligned::<#ty>(), #misaligned);
+                ));
+                (
+                    quote!(#value::Declared),
+                    quote!(#private::grid_constant::<#ty, #i>()),
+                    quote!(&*#address),
+                )
+            }
+        };
+        parameters.push(quote!(#name: #declared));
+        gpu_arguments.push(gpu);
+        cpu_arguments.push(cpu);
     }
     let thread = quote!(Some(|__slots| unsafe { #body::call(#(#cpu_arguments),*) }));
-    let entry = function.entry(symbol, quote!(#digest), quote!(#body::BOUNDS), thread);
+    let entry = function.entry(symbol, digest.clone(), quote!(#body::BOUNDS), thread);
     quote! {
+        #(#checks)*
         #[cfg(target_arch = "nvptx64")]
         const _: () = {
             #[unsafe(export_name = #symbol)]
@@ -201,7 +255,7 @@ fn entry(
         #[cfg(not(target_arch = "nvptx64"))]
         impl #private::Kernel<<__Body<#(#types),*> as __Signature>::Host, (#(#types,)*)> for #name {
             fn kernel() -> &'static #private::RawKernel {
-                static __KERNEL: #private::RawKernel = #private::RawKernel { entry: #entry, slices: &[#(#slices),*] };
+                static __KERNEL: #private::RawKernel = #private::RawKernel { entry: #entry.with_plain_digest(#plain_digest), slices: &[#(#slices),*] };
                 &__KERNEL
             }
         }

@@ -2,15 +2,23 @@
 
 use proc_macro2::{Span, TokenStream};
 use quote::{format_ident, quote};
+use syn::spanned::Spanned;
 use syn::{Error, Result};
 
-use crate::function::{Function, Instance};
+use crate::function::{Function, Instance, located_at};
 
 pub fn expand(options: TokenStream, item: TokenStream) -> Result<TokenStream> {
     let function =
         Function::parse(options, item, &["identity", "reduce", "finish", "output", "_emulate"])?;
     let (name, std) = (function.name(), &function.std);
     let private = quote!(#std::__private);
+
+    // For each instance, since a generic accumulator's bounds need not say that it is `Send`.
+    let place = function.item.sig.output.span();
+    let check = |body: &TokenStream| {
+        let check = quote!(const _: () = #private::assert_accumulator::<<#body as #private::Reduce>::Acc>(););
+        located_at(check, place)
+    };
 
     let instances = function.instances();
     let statics: Vec<_> = (0..instances.len()).map(|i| format_ident!("__KERNEL{i}")).collect();
@@ -25,7 +33,9 @@ pub fn expand(options: TokenStream, item: TokenStream) -> Result<TokenStream> {
             .into_iter()
             .map(|role| function.piece_entry(role, symbol, &body, "Reduce"))
             .unzip();
+        let check = check(&host);
         quote! {
+            #check
             #(#pieces_gpu)*
             #first_gpu
             #combine_gpu
@@ -84,7 +94,7 @@ fn steps(function: &Function) -> Result<TokenStream> {
     };
 
     let (std, body, callee) = (&function.std, function.element_body(), function.callee());
-    let impl_reduce = function.body_impl(quote!(#std::__private::Reduce));
+    let impl_reduce = function.element_impl(quote!(#std::__private::Reduce));
     Ok(quote! {
         #body
         #impl_reduce {

@@ -18,6 +18,8 @@ pub struct Entry {
     pub name: &'static str,
     /// A hash of its source and operand types, which the PTX of that name must have been compiled from.
     pub digest: u32,
+    /// The digest of a `#[kernel]` whose types are `DeviceCopy` on the host only.
+    plain_digest: u32,
     /// The kernels that the package's own build script compiled, if it has one.
     pub archive: Option<&'static [u8]>,
     pub bounds: Bounds,
@@ -38,7 +40,18 @@ impl Entry {
         bounds: Bounds,
         thread: Option<ThreadBody>,
     ) -> Self {
-        Self { package, name, digest, archive, bounds, thread, slot: OnceLock::new() }
+        let slot = OnceLock::new();
+        Self { package, name, digest, plain_digest: digest, archive, bounds, thread, slot }
+    }
+
+    pub const fn with_plain_digest(mut self, digest: u32) -> Self {
+        self.plain_digest = digest;
+        self
+    }
+
+    /// Whether PTX with this digest was compiled from it.
+    pub fn is_source_of(&self, digest: u32) -> bool {
+        digest == self.digest || digest == self.plain_digest
     }
 }
 
@@ -139,7 +152,7 @@ pub struct Writes<T: ?Sized>(PhantomData<T>);
 /// A `#[kernel]` with these parameters, once its type parameters are `Types`.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a #[kernel] that takes these arguments",
-    note = "pass `&Array<T>` for `&[T]` and `*const T`, `&mut Array<T>` for `*mut T`, and the rest by value"
+    note = "pass an `Array<T>` or a `Buffer<T>` by `&` for `&[T]` and `*const T`, and by `&mut` for `*mut T`; pass the rest by value"
 )]
 pub trait Kernel<Parameters, Types> {
     fn kernel() -> &'static RawKernel;

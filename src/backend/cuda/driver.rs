@@ -4,11 +4,14 @@
 #![allow(non_snake_case, clippy::too_many_arguments, reason = "the driver's signatures")]
 
 use std::cell::Cell;
-use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
-use std::sync::{LazyLock, OnceLock};
+use std::collections::BTreeMap;
+use std::ffi::{CStr, CString, c_char, c_int, c_uint, c_void};
+use std::sync::{LazyLock, Mutex, OnceLock};
 
 use cust::sys::*;
 use libloading::Library;
+
+use crate::backend::lock;
 
 pub const LIBRARY_NAME: &str = if cfg!(windows) { "nvcuda.dll" } else { "libcuda.so.1" };
 
@@ -48,7 +51,7 @@ pub fn describe(code: u32) -> String {
         (!text.is_null()).then(|| unsafe { CStr::from_ptr(text) }.to_string_lossy())
     };
     let name = text(cuGetErrorName).unwrap_or("CUDA error".into());
-    text(cuGetErrorString)
+    text(drivers_error_string)
         .map_or(format!("{name} ({code})"), |meaning| format!("{name} ({code}): {meaning}"))
 }
 
@@ -59,12 +62,17 @@ fn resolve<F: Copy>(name: &str) -> Result<F, u32> {
     symbol.map(|function| *function).map_err(|_| CUresult::CUDA_ERROR_NOT_SUPPORTED as u32)
 }
 
-/// `CUresult` is a Rust enum, so a code that it lacks must never become one.
 #[inline]
 fn translate(code: u32) -> CUresult {
     if code != 0 {
         LAST_CODE.set(code);
     }
+    known(code)
+}
+
+/// `CUresult` is a Rust enum, so a code that it lacks must never become one.
+#[inline]
+fn known(code: u32) -> CUresult {
     match code {
         0..=8
         | 34
@@ -116,26 +124,54 @@ impl EdgeData {
     pub const PROGRAMMATIC: Self = Self([1, 0, 1, 0, 0, 0, 0, 0]);
 }
 
+macro_rules! call_driver {
+    ($name:ident($($argument:ident: $type:ty),*)) => {{
+        type Function = unsafe extern "C" fn($($type),*) -> u32;
+        static FUNCTION: OnceLock<Result<Function, u32>> = OnceLock::new();
+        translate(match *FUNCTION.get_or_init(|| resolve(stringify!($name))) {
+            // SAFETY: the caller keeps the driver's contract.
+            Ok(function) => unsafe { function($($argument),*) },
+            Err(code) => code,
+        })
+    }};
+}
+
 macro_rules! forward {
     ($($name:ident($($argument:ident: $type:ty),*);)*) => {$(
         #[unsafe(no_mangle)]
         pub unsafe extern "C" fn $name($($argument: $type),*) -> CUresult {
-            type Function = unsafe extern "C" fn($($type),*) -> u32;
-            static FUNCTION: OnceLock<Result<Function, u32>> = OnceLock::new();
-            translate(match *FUNCTION.get_or_init(|| resolve(stringify!($name))) {
-                // SAFETY: the caller keeps the driver's contract.
-                Ok(function) => unsafe { function($($argument),*) },
-                Err(code) => code,
-            })
+            call_driver!($name($($argument: $type),*))
         }
     )*};
+}
+
+unsafe extern "C" fn drivers_error_string(code: u32, text: *mut *const c_char) -> CUresult {
+    call_driver!(cuGetErrorString(code: u32, text: *mut *const c_char))
+}
+
+/// Gives a code's name where no driver explains it. `cust` displays its errors through this, and
+/// `to_string` panics if that fails.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cuGetErrorString(code: u32, text: *mut *const c_char) -> CUresult {
+    static TEXTS: Mutex<BTreeMap<u32, CString>> = Mutex::new(BTreeMap::new());
+    // SAFETY: the caller keeps the driver's contract.
+    let status = unsafe { drivers_error_string(code, text) };
+    if status == CUresult::CUDA_SUCCESS || known(code) as u32 != code || text.is_null() {
+        return status;
+    }
+    let own = || {
+        let why = if is_installed() { "" } else { ": no NVIDIA driver is installed" };
+        CString::new(format!("{:?}{why}", known(code))).unwrap_or_default()
+    };
+    // SAFETY: the caller's place for a pointer. No text is ever removed.
+    unsafe { text.write(lock(&TEXTS).entry(code).or_insert_with(own).as_ptr()) };
+    CUresult::CUDA_SUCCESS
 }
 
 forward! {
     cuInit(flags: c_uint);
     cuDriverGetVersion(version: *mut c_int);
     cuGetErrorName(code: u32, name: *mut *const c_char);
-    cuGetErrorString(code: u32, text: *mut *const c_char);
 
     cuDeviceGetCount(count: *mut c_int);
     cuDeviceGet(device: *mut CUdevice, ordinal: c_int);

@@ -14,6 +14,20 @@ pub fn total(x: f32) -> f32 {
     x
 }
 
+/// Its bounds do not say that the accumulator is `Send`.
+pub trait Counted: Number {
+    type Count: Copy + Default + Into<u64>;
+}
+
+impl Counted for f32 {
+    type Count = u8;
+}
+
+#[reduction(T = [f32], identity = T::Count::default(), reduce = |a, _| a, finish = |n| n.into(), output = u64)]
+pub fn count<T: Counted>(x: T) -> T::Count {
+    T::Count::default()
+}
+
 #[forbid(unsafe_code)]
 mod safe {
     #[cuda_std::elementwise]

@@ -36,5 +36,8 @@ pub fn total(x: f32) -> f32 { x }
 #[derive(Clone, Copy, DeviceCopy)]
 pub struct Loose(u8, f64); //~ add `#[repr(C)]`
 
+#[derive(Clone, Copy, DeviceCopy)]
+pub enum Untagged { Byte(u8), Wide(f64) } //~ or `#[repr(u8)]`
+
 #[address_space(shared)]
 static TILE: [f32; 4] = [0.0; 4]; //~ must be a `static mut`

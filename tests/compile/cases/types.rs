@@ -14,6 +14,23 @@ pub fn mistyped(x: f32) -> f32 {
     x + 1 //~ cannot add
 }
 
+#[derive(Clone, Copy, DeviceCopy)]
+#[repr(C, align(32))]
+pub struct Aligned(u8);
+
+#[kernel] //~ `in_place` cannot read a #[grid_constant] that is aligned to more than 16
+pub fn in_place(#[grid_constant] x: &Aligned) {}
+
+#[derive(Clone, Copy, DeviceCopy)] //~ `&'static u8` cannot be copied to a device
+#[repr(u8)]
+pub enum Borrowing { Byte(&'static u8) }
+
+#[reduction(identity = None, reduce = |a, b| a.or(b), finish = |_| 0, output = u8)]
+pub fn racy(x: u8) -> Option<&'static core::cell::RefCell<u8>> { None } //~ is not `Send`
+
+#[reduction(T = [u8], identity = None, reduce = |a, b| a.or(b), finish = |_| 0, output = u8)]
+pub fn pointing<T: Number>(x: T) -> Option<*mut T> { None } //~ is not `Send`
+
 mod shadowed {
     type Index = u32;
 

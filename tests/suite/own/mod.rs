@@ -1,6 +1,8 @@
 //! Kernels of the user's own.
 
 mod blocks;
+mod buffer_memory;
+mod buffers;
 mod checked;
 mod convergence;
 mod cooperation;
@@ -14,6 +16,7 @@ mod panics;
 mod raw;
 mod rows;
 mod rust_cuda;
+mod signatures;
 
 use cuprum_archive::Archive;
 

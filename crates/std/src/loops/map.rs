@@ -12,7 +12,7 @@ pub trait Map {
     type Out: Outputs;
 
     const OPERANDS: usize = Self::In::KINDS.len() + Self::Out::KINDS.len();
-    const TYPES: u32 = hash_of(Self::Out::KINDS, hash_of(Self::In::KINDS, 0));
+    const TYPES: u32 = hash_of(Self::Out::KINDS, hash_of(Self::In::KINDS, Self::In::FINGERPRINT.0));
     /// The elements in a packet.
     const LANES: usize = lanes_for(Self::In::KINDS, lanes_for(Self::Out::KINDS, MAX_LANES));
     /// The packets of each thread. It takes 32 bytes of loads in flight per thread to keep

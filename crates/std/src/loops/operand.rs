@@ -4,7 +4,9 @@ use super::geometry::Mode;
 use super::packet::{MAX_LANES, Packet};
 #[cfg(target_arch = "nvptx64")]
 use super::piece;
+use crate::DeviceCopy;
 use crate::number::{DType, Element};
+use crate::signature::Fingerprint;
 
 /// Where an element stands. An `#[elementwise]` or `#[reduction]` function may take one; the call
 /// supplies it, not the caller.
@@ -34,7 +36,7 @@ impl Index {
 pub enum Kind {
     /// An element of an array, or a scalar.
     Element(DType),
-    /// A whole array, which the function indexes itself.
+    /// A whole array or buffer, which the function indexes itself. See [`unit_of`].
     Slice(DType),
     Index,
     /// An accumulator of this many bytes, from an earlier pass.
@@ -51,6 +53,17 @@ impl Kind {
             Kind::Slice(_) | Kind::Index => 0,
         }
     }
+}
+
+/// What the host counts memory that holds `T` in: `T` if that is an element type, and else bytes.
+pub const fn unit_of<T: DeviceCopy>() -> DType {
+    if let Some(dtype) = T::__DTYPE { dtype } else { DType::U8 }
+}
+
+/// How many of those units one `T` takes.
+pub const fn units_in<T: DeviceCopy>() -> usize {
+    assert!(size_of::<T>() > 0, "a buffer cannot hold a type of no size");
+    size_of::<T>() / unit_of::<T>().size()
 }
 
 /// The sum of the bytes of `kinds`.
@@ -102,10 +115,12 @@ impl Cursor {
 /// A parameter's type.
 #[diagnostic::on_unimplemented(
     message = "an elementwise or reduction function cannot take a `{Self}`",
-    note = "it takes element types such as `f32`, slices of them, and `Index`"
+    note = "it takes element types such as `f32`, slices of `DeviceCopy` types, and `Index`"
 )]
 pub trait Input: Copy {
     const KIND: Kind;
+    /// What the kind leaves unsaid.
+    const FINGERPRINT: Fingerprint = Fingerprint::EMPTY;
     type Packet: Copy;
 
     /// # Safety
@@ -185,8 +200,9 @@ impl Input for Index {
     }
 }
 
-impl<T: Element> Input for &[T] {
-    const KIND: Kind = Kind::Slice(T::DTYPE);
+impl<T: DeviceCopy + Sync> Input for &[T] {
+    const KIND: Kind = Kind::Slice(unit_of::<T>());
+    const FINGERPRINT: Fingerprint = T::__FINGERPRINT;
     type Packet = Self;
 
     #[inline(always)]
@@ -202,14 +218,16 @@ impl<T: Element> Input for &[T] {
 
     #[inline(always)]
     unsafe fn at(run: Cursor, _: usize) -> Self {
-        // SAFETY: a slice's cursor holds its start and its length.
-        unsafe { core::slice::from_raw_parts(run.address as *const T, run.extra as usize) }
+        let len = run.extra as usize / const { units_in::<T>() };
+        // SAFETY: a slice's cursor holds its start, and its length in units.
+        unsafe { core::slice::from_raw_parts(run.address as *const T, len) }
     }
 }
 
 /// A tuple of [`Input`]s; each method does the same to all of them, under the same conditions.
 pub trait Inputs: Copy {
     const KINDS: &[Kind];
+    const FINGERPRINT: Fingerprint;
     type Packets: Copy;
     unsafe fn load(cursor: impl Fn(usize) -> Cursor, lanes: usize, valid: usize) -> Self::Packets;
     unsafe fn lane(packets: &Self::Packets, lane: usize) -> Self;
@@ -254,6 +272,7 @@ macro_rules! inputs {
         #[allow(unused_variables, unused_unsafe, clippy::unused_unit, reason = "the empty tuple")]
         impl<$($type: Input),*> Inputs for ($($type,)*) {
             const KINDS: &[Kind] = &[$($type::KIND),*];
+            const FINGERPRINT: Fingerprint = Fingerprint::EMPTY$(.and($type::FINGERPRINT))*;
             type Packets = ($($type::Packet,)*);
 
             #[inline(always)]

@@ -26,7 +26,7 @@ pub trait Reduce {
     const OPERANDS: usize = Self::In::KINDS.len() + 1;
     const TYPES: u32 = hash_of(
         &[Kind::Partial(size_of::<Self::Acc>()), Kind::Element(Self::Out::DTYPE)],
-        hash_of(Self::In::KINDS, 0),
+        hash_of(Self::In::KINDS, Self::In::FINGERPRINT.0),
     );
     /// The elements in a packet. A thread's accumulators stay within 64 bytes, so that shared
     /// memory does not limit the blocks on a multiprocessor.

@@ -1,7 +1,9 @@
 //! What the three kernel macros share: the options, the instances of a generic function, and the
 //! items that take the function's place.
 
-use proc_macro2::{Ident, TokenStream};
+mod reexport;
+
+use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, format_ident, quote};
 use syn::parse::{ParseStream, Parser};
 use syn::punctuated::Punctuated;
@@ -20,6 +22,8 @@ pub struct Function {
     options: Vec<(Ident, TokenStream)>,
     /// Tells it from another function of the same name.
     pub digest: u32,
+    /// Whether its name, as a type, must stay inside its module.
+    clashes: bool,
 }
 
 /// One choice of a function's type parameters.
@@ -38,8 +42,9 @@ impl Function {
         // Attributes are left out, as `cfg_attr` may have changed them for the target.
         let ItemFn { sig, block, .. } = &item;
         let digest = hash::of_tokens(quote!(#options #sig #block));
+        let (std, clashes) = (crate::std_path(), reexport::clashes_with_its_module(&item));
         let mut function =
-            Self { item, std: crate::std_path(), lists: Vec::new(), options: Vec::new(), digest };
+            Self { item, std, lists: Vec::new(), options: Vec::new(), digest, clashes };
         function.check_signature()?;
         (|input: ParseStream| function.parse_options(input, known)).parse2(options)?;
 
@@ -73,7 +78,7 @@ impl Function {
         } else if let Some(parameter) = not_a_type {
             refuse(
                 parameter,
-                "have lifetime or const parameters; a type parameter can carry constants",
+                "have lifetime or const parameters; write `'_` for a lifetime, and let a type parameter carry constants",
             )
         } else {
             self.parameters().try_for_each(|parameter| match unwrapped(&parameter.ty) {
@@ -202,10 +207,13 @@ impl Function {
         let inline = (!others.iter().any(|attr| attr.path().is_ident("inline")))
             .then(|| quote!(#[inline(always)]));
         let call = syn::Signature { ident: Ident::new("call", name.span()), ..sig.clone() };
+        let marker = if self.clashes {
+            self.private_marker(&call)
+        } else {
+            quote!(#[doc(hidden)] #[allow(non_camel_case_types)] #vis struct #name {})
+        };
         quote! {
-            #[doc(hidden)]
-            #[allow(non_camel_case_types)]
-            #vis struct #name {}
+            #marker
 
             #(#docs)*
             #[allow(dead_code)]
@@ -223,17 +231,74 @@ impl Function {
         }
     }
 
+    /// The marker under a private name. Elsewhere that name is the module's, so the module gets a
+    /// `call` too.
+    fn private_marker(&self, call: &syn::Signature) -> TokenStream {
+        let (name, vis, callee) = (self.name(), &self.item.vis, self.callee());
+        let names: Vec<_> = (0..call.inputs.len()).map(|i| format_ident!("__input{i}")).collect();
+        let inputs = names
+            .iter()
+            .zip(self.parameters())
+            .map(|(name, PatType { ty, .. })| -> FnArg { syn::parse_quote!(#name: #ty) });
+        let (call, unsafety) =
+            (syn::Signature { inputs: inputs.collect(), ..call.clone() }, call.unsafety);
+        quote! {
+            #[doc(hidden)]
+            pub mod __marker {
+                #[allow(non_camel_case_types)]
+                pub struct #name {}
+            }
+
+            #[allow(non_camel_case_types)]
+            type #name = __marker::#name;
+
+            #[doc(hidden)]
+            #[inline(always)]
+            #[allow(dead_code, clippy::all)]
+            #vis #call {
+                #unsafety { #callee(#(#names),*) }
+            }
+        }
+    }
+
     /// A type `__Body<…>` with the function's type parameters, and the head of an `impl` of
     /// `behaviour` for it.
     pub fn body_impl(&self, behaviour: TokenStream) -> TokenStream {
-        let names: Vec<_> = self.lists.iter().map(|(name, _)| name).collect();
-        let (generics, _, clause) = self.item.sig.generics.split_for_impl();
+        self.impl_head(&self.item.sig.generics, behaviour)
+    }
+
+    /// [`Self::body_impl`] for a function of elements. What a slice of a generic type needs is
+    /// checked for each instance.
+    pub fn element_impl(&self, behaviour: TokenStream) -> TokenStream {
+        let (std, mut generics) = (&self.std, self.item.sig.generics.clone());
+        for parameter in self.parameters().filter(|_| !self.lists.is_empty()) {
+            if let Some(element) = slice_element(&parameter.ty) {
+                let element = with_lifetimes(element);
+                let bound = syn::parse_quote!(#element: #std::DeviceCopy + ::core::marker::Sync);
+                generics.make_where_clause().predicates.push(bound);
+            }
+        }
+        self.impl_head(&generics, behaviour)
+    }
+
+    fn impl_head(&self, generics: &syn::Generics, behaviour: TokenStream) -> TokenStream {
+        let names = self.lists.iter().map(|(name, _)| name);
+        let (generics, _, clause) = generics.split_for_impl();
         quote!(impl #generics #behaviour for __Body<#(#names),*> #clause)
     }
 
     pub fn body_struct(&self) -> TokenStream {
         let names: Vec<_> = self.lists.iter().map(|(name, _)| name).collect();
-        quote!(struct __Body<#(#names),*>(::core::marker::PhantomData<(#(#names,)*)>);)
+        // The trait is local, or rustc could not tell that two instances' impls do not overlap.
+        quote! {
+            struct __Body<#(#names),*>(::core::marker::PhantomData<(#(#names,)*)>);
+            trait __Elided {
+                type Static: ?::core::marker::Sized;
+            }
+            impl<__T: ?::core::marker::Sized> __Elided for fn(&'static ()) -> ::core::marker::PhantomData<__T> {
+                type Static = __T;
+            }
+        }
     }
 
     /// The function itself, inside an `impl` from [`Self::body_impl`].
@@ -332,7 +397,10 @@ impl Function {
             return Err(Error::new_spanned(ninth, "this function can take up to eight parameters"));
         }
         let spelled = |parameter: &PatType| match unwrapped(&parameter.ty) {
-            Type::Reference(syn::TypeReference { elem, .. }) => quote!(&'static #elem),
+            Type::Reference(syn::TypeReference { elem, .. }) => {
+                let target = with_lifetimes(elem);
+                quote!(&'static #target)
+            }
             other => quote!(#other),
         };
         let all = self.parameters().map(spelled);
@@ -344,13 +412,8 @@ impl Function {
     pub fn element_body(&self) -> TokenStream {
         let std = &self.std;
         // The caller passes an array for a slice as for an element, so both count as the element.
-        let element = |parameter: &PatType| match unwrapped(&parameter.ty) {
-            Type::Reference(reference) => match unwrapped(&reference.elem) {
-                Type::Slice(slice) => slice.elem.to_token_stream(),
-                other => quote!(#other),
-            },
-            other => quote!(#other),
-        };
+        let element =
+            |PatType { ty, .. }: &PatType| with_lifetimes(slice_element(ty).unwrap_or(ty));
         let supplied = self.parameters().filter(|parameter| !is_index(parameter)).map(element);
         // For another type named `Index` the loop would expect an array, and the caller pass none.
         let check = |PatType { ty, .. }: &PatType| {
@@ -389,6 +452,27 @@ pub fn unwrapped(ty: &Type) -> &Type {
         Type::Paren(paren) => unwrapped(&paren.elem),
         other => other,
     }
+}
+
+/// `ty` with `'static` for the lifetimes that it leaves out, for use beside [`Function::body_struct`].
+/// A macro cannot see those, and a return type is where Rust fills them in.
+pub fn with_lifetimes(ty: &Type) -> TokenStream {
+    quote!(<fn(&'static ()) -> ::core::marker::PhantomData<#ty> as __Elided>::Static)
+}
+
+/// Makes errors in `tokens` point at `place`.
+pub fn located_at(tokens: TokenStream, place: Span) -> TokenStream {
+    let each = tokens.into_iter().map(|mut token| {
+        token.set_span(token.span().located_at(place));
+        token
+    });
+    each.collect()
+}
+
+/// The `T` of a `&[T]`.
+fn slice_element(ty: &Type) -> Option<&Type> {
+    let Type::Reference(reference) = unwrapped(ty) else { return None };
+    if let Type::Slice(slice) = unwrapped(&reference.elem) { Some(&slice.elem) } else { None }
 }
 
 fn is_index(parameter: &PatType) -> bool {
