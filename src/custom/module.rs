@@ -46,11 +46,12 @@ impl Module {
     pub fn from_ptx(ptx: &str) -> Result<Self> {
         let (device, gpu) = current_gpu()?;
         // The driver tells a binary image by its first bytes, and trusts the sizes in its header.
+        let start = ptx.trim_start();
         ensure!(
-            ptx.trim_start().starts_with(['.', '/', '#']),
+            matches!(start.chars().next(), None | Some('.' | '/' | '#')),
             Compile,
             "`from_ptx` takes PTX, which starts with `.version` or a comment, and this starts with {:?}; it loads no cubin or fatbin",
-            ptx.trim_start().chars().take(8).collect::<String>()
+            start.chars().take(8).collect::<String>()
         );
         Ok(Self { device, module: cuda::Module::load(gpu, ptx)? })
     }

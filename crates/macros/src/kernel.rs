@@ -200,7 +200,6 @@ fn entry(
     // A Rust-CUDA crate often has its types `DeviceCopy` on the host alone, or nowhere.
     let plain_digest = quote!(#source ^ #body::LAYOUTS.0);
     let digest = quote!({
-        #[allow(unused_imports)]
         use #private::NotAllDeviceCopy as _;
         #plain_digest ^ #private::Probe::<#body::Values>::FINGERPRINT.0
     });

@@ -11,8 +11,8 @@ pub struct Address(*mut u8);
 
 unsafe impl DeviceCopy for Address {}
 
-#[elementwise] //~ cannot be shared between threads
-pub fn follow(addresses: &[Address]) -> u8 { 0 } //~ error
+#[elementwise] //~ cannot take a `&'static [Address]`
+pub fn follow(addresses: &[Address]) -> u8 { 0 }
 
 unsafe fn wrong(grid: Grid, x: &Buffer<f32>, y: &mut Buffer<f32>, wrapped: &Buffer<Wrapped>) {
     launch(scale, grid, (x, 2.0f32, &mut *y));

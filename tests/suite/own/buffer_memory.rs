@@ -129,7 +129,7 @@ fn wrong_ranges_and_sizes_are_refused() {
         for len in [usize::MAX, 1 << 59, 1 << 58] {
             assert_fails(Buffer::full(len, [0u8; 32]), Shape, &["[u8; 32]", "overflows"]);
         }
-        assert_fails(Buffer::full(1 << 45, [0u8; 32]), OutOfMemory, &[]);
+        assert_fails(Buffer::full(1 << 37, [0u8; 32]), OutOfMemory, &[]);
         assert_eq!(buffer.to_vec()?, [[7; 32]; 3]);
         Ok(())
     });

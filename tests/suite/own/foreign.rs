@@ -74,7 +74,7 @@ fn broken_ptx_comes_back_with_the_cause_and_the_log() {
 #[test]
 fn text_that_could_pass_for_a_binary_image_is_refused() {
     on_mock_and_gpus(&[], || {
-        for text in ["\x7fELF\x02\x01\x01", "\x7fTileIR", "!<arch>\n", "P\u{ed}U\u{ba}", ""] {
+        for text in ["\x7fELF\x02\x01\x01", "\x7fTileIR", "!<arch>\n", "P\u{ed}U\u{ba}"] {
             assert_fails(Module::from_ptx(text), ErrorKind::Compile, &["`from_ptx`", "`.version`"]);
         }
         Module::from_ptx(&format!("\n// A comment.{COUNT_FROM}"))?.kernel("count_from").map(drop)
@@ -85,11 +85,11 @@ fn text_that_could_pass_for_a_binary_image_is_refused() {
 fn an_error_of_cust_has_a_text_with_or_without_a_driver() {
     use cust::error::CudaError::{IllegalAddress, NoDevice, UnknownError};
     alone(|| {
-    for (error, word) in
-        [(NoDevice, "device"), (IllegalAddress, "illegal"), (UnknownError, "unknown")]
-    {
-        assert!(error.to_string().to_lowercase().contains(word), "{error}");
-    }
+        for (error, word) in
+            [(NoDevice, "device"), (IllegalAddress, "illegal"), (UnknownError, "unknown")]
+        {
+            assert!(error.to_string().to_lowercase().contains(word), "{error}");
+        }
     });
     on_mock(&[("MOCK_FAIL", "cuGetErrorString:34")], || {
         assert_eq!(IllegalAddress.to_string(), r#""CUDA_ERROR_ILLEGAL_ADDRESS""#);

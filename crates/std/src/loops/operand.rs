@@ -115,7 +115,7 @@ impl Cursor {
 /// A parameter's type.
 #[diagnostic::on_unimplemented(
     message = "an elementwise or reduction function cannot take a `{Self}`",
-    note = "it takes element types such as `f32`, slices of `DeviceCopy` types, and `Index`"
+    note = "it takes element types such as `f32`, slices of `DeviceCopy + Sync` types, and `Index`"
 )]
 pub trait Input: Copy {
     const KIND: Kind;

@@ -1,5 +1,7 @@
 //! What the macros assert about the signature of a kernel, and what they derive from it.
 
+#![doc(hidden)]
+
 mod fingerprint;
 mod parameter;
 
