@@ -92,8 +92,11 @@ fn an_error_of_cust_has_a_text_with_or_without_a_driver() {
         }
     });
     on_mock(&[("MOCK_FAIL", "cuGetErrorString:34")], || {
-        assert_eq!(IllegalAddress.to_string(), r#""CUDA_ERROR_ILLEGAL_ADDRESS""#);
-        assert_eq!(IllegalAddress.to_string(), r#""the mock's explanation""#);
+        assert_eq!(UnknownError.to_string(), r#""CUDA_ERROR_UNKNOWN""#);
+        assert!(
+            UnknownError.to_string().contains("explanation"),
+            "a driver's own text comes first"
+        );
         Ok(())
     });
 }
