@@ -47,6 +47,7 @@ macro_rules! plain {
 
 plain!(char, i8, u16, i16, u128, i128, usize, isize);
 
+#[cfg(feature = "glam")]
 mod glam_types {
     use glam::*;
 
