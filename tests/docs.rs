@@ -14,6 +14,7 @@ pages! {
     matmul: "../docs/matmul.md",
     fusion: "../docs/fusion.md",
     streams: "../docs/streams.md",
+    buffers: "../docs/buffers.md",
     kernels: "../docs/kernels.md",
     rust_cuda: "../docs/rust-cuda.md",
 }

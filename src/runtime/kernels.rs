@@ -48,7 +48,7 @@ pub fn find_ptx(entry: &Entry) -> Result<String> {
         let archive = Archive::parse(bytes).map_err(broken)?;
         match archive.kernel(package, name).map_err(broken)? {
             // The shipped kernels have no digests: the build script checked their fingerprints.
-            Some(kernel) if built_in || kernel.digest == entry.digest => return Ok(kernel.ptx),
+            Some(kernel) if built_in || entry.is_source_of(kernel.digest) => return Ok(kernel.ptx),
             Some(_) => {
                 reason = format!(
                     "the build script of `{package}` compiled another function of that name, or this one with other types; give each kernel a name of its own, and `CudaBuilder` its file and its features"

@@ -2,6 +2,7 @@
 //!
 //! In a case, `//~ text` marks a line at which the compiler must report an error with that text.
 
+mod aborts;
 mod builder;
 #[path = "../suite/child.rs"]
 #[expect(dead_code, reason = "the suite uses the rest")]

@@ -4,6 +4,7 @@
 pub mod asynchronous;
 mod check;
 mod memory;
+mod panics;
 mod runner;
 mod sync;
 

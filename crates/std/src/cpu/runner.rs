@@ -2,15 +2,14 @@
 //! wait keeps that fiber, and a new one takes the rest. So independent threads cost a plain loop.
 
 use std::cell::Cell;
-use std::panic::{self, AssertUnwindSafe};
-use std::sync::{Mutex, Once, PoisonError};
+use std::sync::{Mutex, PoisonError};
 
 use corosensei::stack::DefaultStack;
 use corosensei::{Coroutine, CoroutineResult, Yielder};
 
 use super::memory::SharedMemory;
 use super::sync::Meetings;
-use super::{BLOCK, Block, Dimensions, POSITION, Position, position, with_block};
+use super::{BLOCK, Block, Dimensions, POSITION, Position, panics, position, with_block};
 
 /// Address space only; twice the most that a GPU gives a thread.
 const STACK_BYTES: usize = 1 << 20;
@@ -24,8 +23,6 @@ thread_local! {
     static YIELDER: Cell<*const Yielder<(), ()>> = const { Cell::new(std::ptr::null()) };
     /// Set by whatever may end another thread's wait. A round without it is a deadlock.
     static PROGRESS: Cell<bool> = const { Cell::new(false) };
-    static IN_KERNEL: Cell<bool> = const { Cell::new(false) };
-    static PANIC_PLACE: Cell<Option<String>> = const { Cell::new(None) };
 }
 
 /// Why a kernel stopped.
@@ -41,31 +38,9 @@ pub struct Fault {
 impl Fault {
     /// Runs kernel code, and turns its panic into a fault instead of printing it.
     pub fn catch<R>(body: impl FnOnce() -> R) -> Result<R, Fault> {
-        static HOOK: Once = Once::new();
-        if !std::thread::panicking() {
-            HOOK.call_once(|| {
-                let previous = panic::take_hook();
-                panic::set_hook(Box::new(move |info| match IN_KERNEL.get() {
-                    true => {
-                        let place =
-                            info.location().map(|at| format!("{}:{}", at.file(), at.line()));
-                        _ = PANIC_PLACE.try_with(|cell| cell.set(place));
-                    }
-                    false => previous(info),
-                }));
-            });
-        }
-        let outer = IN_KERNEL.replace(true);
-        let result = panic::catch_unwind(AssertUnwindSafe(body));
-        IN_KERNEL.set(outer);
-        result.map_err(|payload| {
-            let text = payload.downcast_ref::<String>().map(String::as_str);
-            let text = text.or(payload.downcast_ref::<&str>().copied());
-            Fault {
-                message: text.unwrap_or("a panic without a message").to_owned(),
-                place: PANIC_PLACE.try_with(Cell::take).ok().flatten(),
-                culprit: POSITION.get().map(|at| (at.block_idx, at.thread_idx)),
-            }
+        panics::catch(body).map_err(|(message, place)| {
+            let culprit = POSITION.get().map(|at| (at.block_idx, at.thread_idx));
+            Fault { message, place, culprit }
         })
     }
 }
