@@ -195,10 +195,6 @@ impl<T: DeviceCopy> Buffer<T> {
         let units = len.checked_mul(Self::UNITS).ok_or_else(too_large)?;
         let mut layout = Layout::contiguous(&[units]).map_err(|_| too_large())?;
         let storage = Storage::new(device, memory, units * dtype.size() + slack)?;
-        if device.is_cpu() {
-            // A CPU's graph can stop half way, and a temporary's memory would then hold that temporary.
-            capture::suspended(|| storage.ensure_bound())?;
-        }
         if slack > 0 {
             // Mapped memory has one address for the host and the GPU.
             storage.ensure_bound()?;

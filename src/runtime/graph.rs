@@ -43,6 +43,8 @@ pub struct Graph {
     /// What only the graph can reach, such as temporaries, with the use that covers all of each.
     /// After one launch the first stands for them all, so a launch costs the same however many.
     private: Vec<(Arc<Storage>, Range<usize>, Use)>,
+    /// Results in the memory of temporaries, which a launch that stops half way would leave there.
+    recycled: Vec<Arc<Storage>>,
     launched: AtomicBool,
     /// The driver lets one thread at a time launch a graph.
     launching: Mutex<()>,
@@ -70,20 +72,30 @@ impl Graph {
             card.with_room(|| Executable::new(&timeline.queue, commands.clone()))
         };
         let executable = device.card().zip(stream.timeline()).map(build).transpose()?;
-        let (mut accesses, mut private) = (Vec::new(), Vec::new());
+        let (mut accesses, mut private, mut recycled) = (Vec::new(), Vec::new(), Vec::new());
         for mut touched in recording.touched {
             if Arc::get_mut(&mut touched.storage).is_some() {
                 let how = if touched.replaced { Use::Overwrite } else { Use::Update };
                 let bytes = 0..touched.storage.bytes;
                 private.push((touched.storage, bytes, how));
             } else {
+                recycled.extend(touched.recycled.then(|| touched.storage.clone()));
                 accesses.extend(summarise(touched));
             }
         }
         let (nodes, recorded) = (recording.nodes, recording.recorded);
         let (launched, launching) = Default::default();
-        let graph =
-            Self { device, executable, nodes, recorded, accesses, private, launched, launching };
+        let graph = Self {
+            device,
+            executable,
+            nodes,
+            recorded,
+            accesses,
+            private,
+            recycled,
+            launched,
+            launching,
+        };
         Ok((graph, result))
     }
 
@@ -106,8 +118,12 @@ impl Graph {
                 })
             }
             _ => order::on_host(&accesses, || {
-                self.nodes.iter().try_for_each(|node| {
-                    if let Work::Cpu { run, .. } = &node.work { run() } else { Ok(()) }
+                let run = |node: &Node| match &node.work {
+                    Work::Cpu { run, .. } => run(),
+                    Work::Gpu(_) => Ok(()),
+                };
+                self.nodes.iter().try_for_each(run).inspect_err(|cause| {
+                    self.recycled.iter().for_each(|storage| storage.spoil(cause.clone()));
                 })
             }),
         }?;

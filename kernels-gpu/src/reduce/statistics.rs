@@ -1,6 +1,5 @@
 //! Means, variances and norms.
 
-use cuda_std::number::DType;
 use cuda_std::prelude::*;
 
 /// What the statistics of `T` accumulate in: `f32` for it and the half types, else `f64`.

@@ -31,6 +31,8 @@ pub struct Touched {
     pub storage: Arc<Storage>,
     /// Whether its first use overwrites all of it.
     pub replaced: bool,
+    /// Whether its memory holds a temporary for part of a launch.
+    pub recycled: bool,
     /// All that is done to it.
     pub claims: Vec<Claim>,
     /// Whether it has taken over a temporary's memory, and no node has used it yet.
@@ -192,6 +194,7 @@ impl Recording {
             self.touched.push(Touched {
                 storage: storage.clone(),
                 replaced,
+                recycled: false,
                 claims,
                 unused: true,
                 uses,
@@ -217,7 +220,7 @@ impl Recording {
         self.places.insert(Arc::as_ptr(storage).addr(), place);
         let all = Claim { bytes: 0..storage.bytes, writes: true };
         touched.uses.iter_mut().for_each(|last| last.claim = all.clone());
-        (touched.unused, touched.claims) = (true, vec![all]);
+        (touched.unused, touched.recycled, touched.claims) = (true, true, vec![all]);
         self.reserve(storage);
         Some(memory)
     }

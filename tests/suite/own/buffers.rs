@@ -165,7 +165,7 @@ fn a_graph_makes_and_uses_buffers() {
 }
 
 #[test]
-fn a_graph_that_stops_half_way_leaves_valid_values() {
+fn a_graph_that_stops_half_way_shows_no_temporary() {
     let test = || {
         let mut x = Array::<f32>::ones([128])?;
         let (graph, (_positive, materials)) = Graph::capture(|| {
@@ -176,6 +176,9 @@ fn a_graph_that_stops_half_way_leaves_valid_values() {
         graph.launch()?;
         x.assign(-1.0)?;
         assert_fails(graph.launch(), ErrorKind::Fault, &["not positive"]);
+        assert_fails(materials.to_vec(), ErrorKind::Fault, &["not positive"]);
+        x.assign(1.0)?;
+        graph.launch()?;
         assert_eq!(materials.to_vec()?, [Material::Mirror; 128]);
         Result::<()>::Ok(())
     };
