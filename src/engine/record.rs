@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use cuda_std::__private::{Entry, Kind, MapKernel, ReduceKernel};
 
-use crate::backend::plan::{Axes, Axis, Piece, Port, Ports, ReducePlan, Static, volume};
+use crate::backend::plan::{Axes, Axis, MapPlan, Piece, Port, Ports, ReducePlan, Static, volume};
 use crate::runtime::pool;
 
 /// With fewer elements, the launch takes as long as the loop.
@@ -139,7 +139,18 @@ impl Record {
     /// kernel that serves every layout would move it an element at a time.
     #[inline]
     pub fn is_awkward(&self) -> bool {
-        volume(&self.axes) >= WORTH_A_KERNEL && std::env::var_os("LONE").is_some()
+        volume(&self.axes) >= WORTH_A_KERNEL && self.lacks_vectors()
+    }
+
+    fn lacks_vectors(&self) -> bool {
+        if let Ok(lone) = std::env::var("LONE") { return lone == "1"; }
+        match self.function {
+            Function::Reduce(kernel) => self.first_pass(kernel).lacks_vectors(),
+            Function::Map(kernel) => {
+                MapPlan::new(self.ports.clone(), self.input_count(), self.axes.clone())
+                    .lacks_vectors(kernel.lanes)
+            }
+        }
     }
 
     /// The first pass of a reduction.

@@ -90,6 +90,16 @@ impl MapPlan {
         Tiling { shape, lengths }
     }
 
+    /// Whether the GPU's loop would move some operand an element at a time, and so few bytes for each
+    /// address that it works out that memory would wait for it.
+    pub fn lacks_vectors(mut self, lanes: usize) -> bool {
+        let is_short = self.axes.iter().any(|axis| axis.len < 1 << WARP_BITS);
+        self.tile(lanes);
+        self.ports.iter().enumerate().any(|(i, port)| {
+            (is_short || port.kind.bytes() < 4) && port.is_gathered(i, &self.axes, 0, lanes)
+        })
+    }
+
     /// The words of a [`launch`](Self::launch)'s parameter that hold a port's address, and its scalar.
     pub fn words_of(port: usize) -> (usize, usize) {
         let start =

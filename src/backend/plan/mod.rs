@@ -128,6 +128,10 @@ impl Port {
             _ => Mode::Gather,
         }
     }
+
+    fn is_gathered(&self, i: usize, axes: &[Axis], packed: usize, lanes: usize) -> bool {
+        self.is_streamed() && self.mode(i, axes, packed, lanes, 1) == Mode::Gather
+    }
 }
 
 /// Orders the axes as operand `key` lies in memory, and [merges](merge) them.

@@ -200,6 +200,13 @@ impl ReducePlan {
         )
     }
 
+    /// Whether the GPU's loop would load some input an element at a time.
+    pub fn lacks_vectors(&self) -> bool {
+        let axes: Axes = self.kept.iter().chain(&self.reduced).cloned().collect();
+        let (packed, inputs) = (if self.along { self.kept.len() } else { 0 }, self.ports.len() - 1);
+        (0..inputs).any(|i| self.ports[i].is_gathered(i, &axes, packed, self.pass.lanes))
+    }
+
     /// The launch of the GPU's loop.
     pub fn launch(&self) -> (Dimensions, Params) {
         let (lanes, output) = (self.pass.lanes, self.ports.len() - 1);
