@@ -201,3 +201,29 @@ fn the_cpu_stores_what_it_would_compute_many_times() {
         })
         .unwrap();
 }
+
+#[test]
+fn a_large_operation_with_no_vectors_gets_a_kernel_of_its_own() {
+    const PIXELS: usize = 350_000;
+    on_mock_and_gpus(&[], || {
+        let is_specialised = |graph: &Graph| graph.to_dot().contains("fused");
+        let values = Vec::from_iter((0..3 * PIXELS).map(|i| (i % 251) as u8));
+        let image = Array::from_slice(&values)?.reshape([PIXELS, 3])?;
+
+        let (graph, sums) = Graph::capture(|| image.sum_axis(1))?;
+        graph.launch()?;
+        let expected =
+            values.chunks(3).map(|pixel| pixel.iter().map(|&it| u64::from(it)).sum::<u64>());
+        assert!(is_specialised(&graph) && sums.to_vec()?.into_iter().eq(expected));
+
+        let (graph, planes) = Graph::capture(|| image.t().copy())?;
+        graph.launch()?;
+        let expected = (0..3).flat_map(|channel| values[channel..].iter().step_by(3));
+        assert!(is_specialised(&graph) && planes.to_vec()?.iter().eq(expected));
+
+        let small = image.slice(s![..1000, ..])?;
+        assert!(!is_specialised(&Graph::capture(|| small.sum_axis(1))?.0));
+        assert!(!is_specialised(&Graph::capture(|| image.try_add(1))?.0));
+        Ok(())
+    });
+}
