@@ -40,6 +40,33 @@ fn validate(shape: &[usize]) -> Result<()> {
     Ok(())
 }
 
+/// In the shape given to [`reshape`](crate::Array::reshape), the one length to work out from the
+/// others: NumPy's `-1`.
+// No length is this large. `usize::MAX` would pass off a subtraction that wrapped as a wish.
+pub const INFER: usize = usize::MAX / 3 * 2;
+
+/// `shape` with its [`INFER`], if it has one, replaced so that it holds as much as `from`.
+pub fn inferred(from: &[usize], shape: &[usize]) -> Result<Shape> {
+    let mut whole = Shape::from_slice(shape);
+    let Some(axis) = shape.iter().position(|&len| len == INFER) else { return Ok(whole) };
+    let refused = |reason: &str| {
+        let wanted = format!("{shape:?}").replace(&INFER.to_string(), "INFER");
+        error!(Shape, "cannot reshape {from:?} to {wanted}: {reason}")
+    };
+    whole[axis] = 1;
+    if whole.contains(&INFER) {
+        return Err(refused("only one length can be inferred"));
+    }
+    validate(&whole)?;
+    let (len, known) = (from.iter().product::<usize>(), whole.iter().product::<usize>());
+    match len.checked_rem(known) {
+        Some(0) => whole[axis] = len / known,
+        Some(_) => return Err(refused(&format!("{len} elements are not a multiple of {known}"))),
+        None => return Err(refused("beside a length of 0, any other would do")),
+    }
+    Ok(whole)
+}
+
 /// The shape that two broadcast to, as in NumPy.
 pub fn broadcast_shapes(a: &[usize], b: &[usize]) -> Option<Shape> {
     let (long, short) = if a.len() >= b.len() { (a, b) } else { (b, a) };
@@ -125,9 +152,18 @@ impl Layout {
         self.contiguous
     }
 
-    /// Whether several positions share an element.
-    pub fn is_broadcast(&self) -> bool {
-        !self.contiguous && self.axes().any(|(len, stride)| len > 1 && stride == 0)
+    /// Whether several positions may share an element, as in a broadcast or in sliding windows:
+    /// some axis does not step clear of all the finer ones.
+    pub fn repeats(&self) -> bool {
+        let long = || {
+            let steps = self.axes().map(|(len, stride)| (len, stride.unsigned_abs()));
+            steps.enumerate().filter(|&(_, (len, _))| len > 1)
+        };
+        !self.contiguous
+            && long().any(|(axis, (_, step))| {
+                let finer = long().filter(|&(other, (_, theirs))| other != axis && theirs <= step);
+                step <= finer.map(|(_, (len, step))| (len - 1) * step).sum()
+            })
     }
 
     /// The smallest range of the storage that holds every element.
@@ -194,6 +230,36 @@ impl Layout {
                 self.offset.wrapping_add_signed(range.start as isize * self.strides[axis]);
         }
         self
+    }
+
+    /// With an existing `axis` running backwards.
+    pub fn flipped(mut self, axis: usize) -> Self {
+        if self.len > 0 {
+            let reach = (self.shape()[axis] - 1) as isize * self.strides[axis];
+            self.offset = self.offset.wrapping_add_signed(reach);
+            self.strides[axis] = -self.strides[axis];
+        }
+        self.settled()
+    }
+
+    /// With two different, existing axes replaced by a last one, which starts `offset` places along
+    /// `columns`, or along `rows` if that is negative.
+    pub fn diagonal(&self, offset: isize, rows: usize, columns: usize) -> Self {
+        let shifted = if offset < 0 { rows } else { columns };
+        let len = self.shape()[shifted];
+        let corner = self.narrowed(shifted, offset.unsigned_abs().min(len)..len);
+        let len = corner.shape[rows].min(corner.shape[columns]);
+        let stride = if len > 1 { self.strides[rows] + self.strides[columns] } else { 1 };
+        let others = corner.without_axes(|axis| axis == rows || axis == columns);
+        Self::from_axes(corner.offset, others.axes().chain([(len, stride)]))
+            .expect("a diagonal is no larger")
+    }
+
+    /// With a last axis over `window` neighbours along an existing `axis`, which must hold that many.
+    pub fn windowed(&self, axis: usize, window: usize) -> Result<Self> {
+        assert!((1..=self.shape()[axis]).contains(&window));
+        let starts = self.narrowed(axis, 0..self.shape[axis] - window + 1);
+        Self::from_axes(self.offset, starts.axes().chain([(window, self.strides[axis])]))
     }
 
     pub fn with_new_axis(&self, axis: usize) -> Result<Self> {

@@ -1,18 +1,68 @@
-//! Naming the axes that a reduction removes.
+//! Naming axes. A negative number counts from the end.
 
 use std::ops::RangeFull;
 
-use crate::Result;
-use crate::array::{Shape, Untyped};
-use crate::error::ensure;
+use smallvec::SmallVec;
 
-/// The axes to reduce: one (`1`), several (`[0, 2]`) or all (`..`).
+use crate::Result;
+use crate::array::{MAX_AXES, Shape, Untyped};
+use crate::error::{ensure, error};
+
+/// One axis: a `usize`, or an `i32` that counts from the end if it is negative.
+pub trait AxisIndex: sealed::AxisIndex {}
+
+mod sealed {
+    pub trait AxisIndex: Copy {
+        fn number(self) -> isize;
+    }
+}
+
+impl AxisIndex for usize {}
+
+impl sealed::AxisIndex for usize {
+    fn number(self) -> isize {
+        self.try_into().unwrap_or(isize::MAX)
+    }
+}
+
+// With any other second type, a plain `1` would have none.
+impl AxisIndex for i32 {}
+
+impl sealed::AxisIndex for i32 {
+    fn number(self) -> isize {
+        self as isize
+    }
+}
+
+/// An axis's place from the start, if `ndim` axes have it.
+fn place(number: isize, ndim: usize) -> Option<usize> {
+    let place = if number < 0 { ndim.checked_add_signed(number)? } else { number as usize };
+    (place < ndim).then_some(place)
+}
+
+fn place_in(operation: &str, number: isize, shape: &[usize]) -> Result<usize> {
+    place(number, shape.len()).ok_or_else(|| {
+        error!(
+            Shape,
+            "`{operation}` cannot use axis {number} of shape {shape:?}, which has {} axes",
+            shape.len()
+        )
+    })
+}
+
+/// The place of `axis` in `shape`.
+pub(crate) fn resolve(operation: &str, axis: impl AxisIndex, shape: &[usize]) -> Result<usize> {
+    place_in(operation, axis.number(), shape)
+}
+
+/// Axes to reduce or to rearrange: one (`1`, or `-1` for the last), several (`[0, -1]`) or all
+/// (`..`).
 ///
-/// They leave the result's shape, unless [`Axes::keep`] leaves them there with length 1.
+/// Reduced axes leave the result's shape, unless [`Axes::keep`] leaves them there with length 1.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Axes {
     /// `None` is all of them.
-    listed: Option<Shape>,
+    listed: Option<SmallVec<[isize; MAX_AXES]>>,
     keep: bool,
 }
 
@@ -22,8 +72,14 @@ impl Axes {
         Self { keep: true, ..axes.into() }
     }
 
-    pub(crate) fn contains(&self, axis: usize) -> bool {
-        self.listed.as_ref().is_none_or(|listed| listed.contains(&axis))
+    fn of(axes: &[impl AxisIndex]) -> Self {
+        Self { listed: Some(axes.iter().map(|axis| axis.number()).collect()), keep: false }
+    }
+
+    /// Whether they include this one of `ndim` axes.
+    pub(crate) fn contains(&self, axis: usize, ndim: usize) -> bool {
+        let names_it = |&number: &isize| place(number, ndim) == Some(axis);
+        self.listed.as_ref().is_none_or(|listed| listed.iter().any(names_it))
     }
 
     /// Whether they stay in the result.
@@ -31,24 +87,32 @@ impl Axes {
         self.keep
     }
 
-    /// The shape that reducing `shape` leaves.
-    pub(crate) fn result_shape(&self, operation: &str, shape: &[usize]) -> Result<Shape> {
-        let listed = self.listed.as_deref().unwrap_or_default();
-        for (i, axis) in listed.iter().enumerate() {
+    /// How many are named, unless they are all.
+    pub(crate) fn count(&self) -> Option<usize> {
+        self.listed.as_ref().map(SmallVec::len)
+    }
+
+    /// Their places in `shape`, in the order in which they were named.
+    pub(crate) fn resolve(&self, operation: &str, shape: &[usize]) -> Result<Shape> {
+        let Some(listed) = &self.listed else { return Ok((0..shape.len()).collect()) };
+        let mut places = Shape::new();
+        for &number in listed {
+            let axis = place_in(operation, number, shape)?;
             ensure!(
-                *axis < shape.len(),
-                Shape,
-                "`{operation}` cannot reduce axis {axis} of shape {shape:?}, which has {} axes",
-                shape.len()
-            );
-            ensure!(
-                !listed[..i].contains(axis),
+                !places.contains(&axis),
                 Shape,
                 "`{operation}` got axis {axis} twice, in {listed:?}"
             );
+            places.push(axis);
         }
+        Ok(places)
+    }
+
+    /// The shape that reducing `shape` leaves.
+    pub(crate) fn result_shape(&self, operation: &str, shape: &[usize]) -> Result<Shape> {
+        let reduced = self.resolve(operation, shape)?;
         let len =
-            |(axis, &len)| if self.contains(axis) { self.keep.then_some(1) } else { Some(len) };
+            |(axis, &len)| if reduced.contains(&axis) { self.keep.then_some(1) } else { Some(len) };
         Ok(shape.iter().enumerate().filter_map(len).collect())
     }
 
@@ -72,7 +136,7 @@ impl Axes {
 
 impl From<&[usize]> for Axes {
     fn from(axes: &[usize]) -> Self {
-        Self { listed: Some(axes.into()), keep: false }
+        Self::of(axes)
     }
 }
 
@@ -93,6 +157,25 @@ impl From<usize> for Axes {
         [axis].into()
     }
 }
+
+impl From<i32> for Axes {
+    fn from(axis: i32) -> Self {
+        Self::of(&[axis])
+    }
+}
+
+/// Not for every length: `[]` would then have no type.
+macro_rules! from_signed_lists {
+    ($($len:literal)*) => {$(
+        impl From<[i32; $len]> for Axes {
+            fn from(axes: [i32; $len]) -> Self {
+                Self::of(&axes)
+            }
+        }
+    )*};
+}
+
+from_signed_lists!(1 2 3 4 5 6 7 8);
 
 impl From<RangeFull> for Axes {
     fn from(_: RangeFull) -> Self {

@@ -3,7 +3,7 @@
 use cuprum_kernels::convert;
 
 use super::elementwise::forms::call;
-use crate::array::{Layout, Untyped, transfer};
+use crate::array::{Layout, Untyped, inferred, transfer};
 use crate::backend::cpu::memory::vec_with_capacity;
 use crate::engine::builtin::apply_into;
 use crate::engine::operand::{Input, Operand};
@@ -26,6 +26,22 @@ impl Untyped {
         let copy = Self::unbound(self.device(), self.dtype, self.shape())?;
         copy.assign(Input::Array(self))?;
         Ok(copy)
+    }
+
+    /// A new array of this one's type on its device, which is not zeroed before it is written in
+    /// several parts.
+    ///
+    /// # Safety
+    ///
+    /// No element may be read before it is written.
+    pub(crate) unsafe fn unwritten_like(&self, shape: &[usize]) -> Result<Self> {
+        let array = Self::empty(self.device(), self.dtype, shape)?;
+        // A captured result has to stay marked as unwritten until the graph has run.
+        if !capture::is_active() {
+            // SAFETY: the caller's promise.
+            unsafe { array.storage.skip_zeroing() };
+        }
+        Ok(array)
     }
 
     /// This array if it is contiguous, and otherwise a copy.
@@ -189,9 +205,22 @@ impl<T: Element> Array<T> {
     }
 
     /// The elements in row-major order under another shape: a view if strides can express that,
-    /// which they always can for a contiguous array, and otherwise a copy.
+    /// which they always can for a contiguous array, and otherwise a copy. One length may be
+    /// [`INFER`](crate::INFER).
+    ///
+    /// ```
+    /// # use cuprum::{Array, INFER};
+    /// assert_eq!(Array::<f32>::zeros([4, 6])?.reshape([INFER, 3])?.shape(), [8, 3]);
+    /// # Ok::<(), cuprum::Error>(())
+    /// ```
     pub fn reshape(&self, shape: impl AsRef<[usize]>) -> Result<Self> {
-        self.raw.reshape(shape.as_ref()).map(Self::from_raw)
+        self.raw.reshape(&inferred(self.shape(), shape.as_ref())?).map(Self::from_raw)
+    }
+
+    /// The elements in row-major order along one axis. Like [`reshape`](Self::reshape), and like
+    /// NumPy's `ravel`, it is a view where it can be.
+    pub fn flatten(&self) -> Result<Self> {
+        self.reshape([self.len()])
     }
 
     /// Overwrites the elements with a scalar, or with an array on the same device that broadcasts

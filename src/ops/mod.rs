@@ -1,15 +1,17 @@
 //! Every operation in the form that writes into an existing array, destination first.
 //!
 //! Inputs broadcast to the destination's shape, and may overlap it. Beside those forms stand
-//! [`pow`] and [`floor_div`], whose left operand may be a scalar.
+//! [`pow`] and [`floor_div`], whose left operand may be a scalar, and [`broadcast_shapes`].
 
 mod copy;
 mod create;
 mod elementwise;
-mod index;
+pub(crate) mod index;
 mod join;
 pub(crate) mod matmul;
+mod products;
 mod reduce;
+pub(crate) mod shape;
 
 pub use copy::cast_into;
 pub use elementwise::*;
@@ -17,3 +19,4 @@ pub use index::take_into;
 pub use join::{concatenate_into, stack_into};
 pub use matmul::matmul_into;
 pub use reduce::*;
+pub use shape::broadcast_shapes;

@@ -1,7 +1,7 @@
 //! `concatenate` and `stack`.
 
 use cuprum::ndarray::{self, Axis};
-use cuprum::{Array, ErrorKind, Graph, Result, ops, s};
+use cuprum::{Array, Element, ErrorKind, Graph, Result, f16, ops, s};
 use fastrand::Rng;
 
 use crate::refusal::assert_fails;
@@ -37,6 +37,69 @@ fn joins_match_ndarray() {
             assert_eq!(new.to_ndarray()?, expected);
             assert_eq!(out.to_ndarray()?, expected);
         }
+        Ok(())
+    });
+}
+
+/// Joins parts of these rows along axis 1. A width of `None` stacks them.
+fn join_many<T: Element>(
+    rng: &mut Rng,
+    count: usize,
+    rows: usize,
+    widest: Option<usize>,
+) -> Result<()> {
+    let part = |_| {
+        let shape = widest.map_or(vec![rows], |widest| vec![rows, rng.usize(..=widest), 2]);
+        random_view(rng, &shape, |rng| rng.u8(..).cast::<T>())
+    };
+    let (parts, hosts): (Vec<_>, Vec<_>) = (0..count).map(part).collect::<Result<_>>()?;
+    let views: Vec<_> = hosts.iter().map(|host| host.view()).collect();
+    let join = if widest.is_none() { ndarray::stack } else { ndarray::concatenate };
+    let expected = join(Axis(1), &views).unwrap();
+    let (mut out, _) = random_view(rng, expected.shape(), |_| T::ZERO)?;
+    let (graph, new) = Graph::capture(|| match widest {
+        None => Array::stack(&parts, 1),
+        Some(_) => Array::concatenate(&parts, 1),
+    })?;
+    graph.launch()?;
+    match widest {
+        None => ops::stack_into(&mut out, &parts, 1)?,
+        Some(_) => ops::concatenate_into(&mut out, &parts, 1)?,
+    }
+    assert!(
+        new.to_ndarray()? == expected && out.to_ndarray()? == expected,
+        "{count} of {rows} rows"
+    );
+    Ok(())
+}
+
+fn join_many_of_each_size() -> Result<()> {
+    let rng = &mut Rng::with_seed(1408);
+    for check in [join_many::<u8>, join_many::<f16>, join_many::<f32>, join_many::<i64>] {
+        check(rng, 3, 300, None)?;
+        check(rng, 131, 33, None)?;
+        check(rng, 45, 260, Some(2))?;
+        check(rng, 250, 1, Some(30))?;
+        check(rng, 11, 7, Some(70))?;
+    }
+    Ok(())
+}
+
+#[test]
+fn sanitize_many_and_narrow_parts_match_ndarray() {
+    on_each_device(join_many_of_each_size);
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn many_parts_share_their_launches_on_the_mock() {
+    use crate::runtime::mock::{EXECUTE, launches, with_mock};
+    with_mock(&[EXECUTE], || {
+        let parts = Array::<u32>::arange(4096)?.split(1024, 0)?;
+        assert_eq!(Array::concatenate(&parts, 0)?.to_vec()?, Vec::from_iter(0..4096));
+        assert_eq!((launches("join_wide"), launches("assign")), (9, 0));
+        join_many_of_each_size()?;
+        assert!(launches("join_narrow") >= 16);
         Ok(())
     });
 }

@@ -3,10 +3,10 @@
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 
-use cuprum::{Array, Element, Result};
+use cuprum::{Array, Element, NamedArrays, Result};
 use tempfile::TempDir;
 
-use crate::support::skip;
+use crate::support::{on_each_device, skip};
 
 /// Makes each file a variable, runs the script, and saves what it has put into `out`.
 const WRAPPER: &str = "
@@ -60,5 +60,84 @@ impl NumPy {
 
     fn python(&self, script: &str) -> std::io::Result<Output> {
         Command::new("python3").args(["-c", WRAPPER, script]).current_dir(self.folder()).output()
+    }
+}
+
+/// What [`Cases`] puts before its lines.
+const CHECKER: &str = "
+import warnings
+warnings.simplefilter('ignore')
+saved = np.load('cases.npz')
+def check(found, expected, tolerance, line):
+    expected = np.asarray(expected)
+    # Positions are unsigned in Cuprum.
+    if (found.dtype, expected.dtype) == (np.uint64, np.int64):
+        found = found.astype(np.int64)
+    note = f'{line}, with x of shape {x.shape}'
+    if tolerance:
+        np.testing.assert_allclose(found, expected, tolerance, tolerance, err_msg=note, strict=True)
+    else:
+        np.testing.assert_array_equal(found, expected, note, strict=True)
+";
+
+/// Results, and the Python expressions that must give the same types, shapes and values.
+#[derive(Default)]
+pub struct Cases {
+    arrays: NamedArrays,
+    lines: Vec<String>,
+}
+
+impl Cases {
+    /// Has NumPy check what `gather` lists on each device.
+    pub fn check(gather: impl Fn(&mut Self) -> Result<()>) {
+        let Some(numpy) = NumPy::new() else { return };
+        on_each_device(|| {
+            let mut cases = Self::default();
+            gather(&mut cases)?;
+            cases.arrays.save_npz(numpy.folder().join("cases.npz"))?;
+            let script = CHECKER.to_owned() + &cases.lines.join("\n");
+            std::fs::write(numpy.folder().join("cases.py"), script).unwrap();
+            numpy.run("exec(open('cases.py').read())");
+            Ok(())
+        });
+    }
+
+    /// Keeps the array's present elements, and returns the expression for them.
+    fn keep<T: Element>(&mut self, array: &Array<T>) -> Result<String> {
+        let key = self.lines.len().to_string();
+        self.arrays = std::mem::take(&mut self.arrays).with(&key, &array.copy()?);
+        Ok(format!("saved['{key}']"))
+    }
+
+    /// Sets a variable. A failure shows the shape of `x`.
+    pub fn given<T: Element>(&mut self, name: &str, array: &Array<T>) -> Result<()> {
+        self.keep(array).map(|kept| self.lines.push(format!("{name} = {kept}")))
+    }
+
+    pub fn run(&mut self, statement: impl Into<String>) {
+        self.lines.push(statement.into());
+    }
+
+    pub fn equal<T: Element>(&mut self, found: &Array<T>, expected: &str) -> Result<()> {
+        self.close(found, expected, 0.0)
+    }
+
+    /// `expected` is a sequence of arrays.
+    pub fn all_equal<T: Element>(&mut self, found: &[Array<T>], expected: &str) -> Result<()> {
+        self.run(format!("each = {expected}; assert len(each) == {}", found.len()));
+        let mut each = found.iter().enumerate();
+        each.try_for_each(|(i, found)| self.equal(found, &format!("each[{i}] # {expected}")))
+    }
+
+    /// The tolerance is both relative and absolute.
+    pub fn close<T: Element>(
+        &mut self,
+        found: &Array<T>,
+        expected: &str,
+        tolerance: f64,
+    ) -> Result<()> {
+        let found = self.keep(found)?;
+        self.run(format!("check({found}, {expected}\n, {tolerance}, {expected:?})"));
+        Ok(())
     }
 }

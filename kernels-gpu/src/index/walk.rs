@@ -67,28 +67,53 @@ impl Walk {
         (at, if thread > 0 { 0 } else { self.short + usize::from(is_long) * self.extra })
     }
 
-    /// Passes what `load` gives to `store`, for each of this thread's elements.
+    /// Hands a thread's elements to `visitor`, in batches and then one by one.
+    ///
+    /// # Safety
+    ///
+    /// The walk's addresses must be what the visitor expects.
     #[inline(always)]
-    pub fn visit<V: Copy + Default>(
-        &self,
-        load: impl Fn(Addresses) -> V,
-        store: impl Fn(Addresses, V),
-    ) {
-        let ((mut at, count), step) = (self.locate(thread_number()), self.step);
+    pub unsafe fn run(&self, thread: u64, visitor: &impl Visitor) {
+        let ((mut at, count), step) = (self.locate(thread), self.step);
         for _ in 0..count / BATCH {
-            let (mut values, mut ahead) = ([V::default(); BATCH], at);
-            for value in &mut values {
-                *value = load(ahead);
-                ahead = advanced(ahead, step, 1);
-            }
-            for &value in &values {
-                store(at, value);
-                at = advanced(at, step, 1);
-            }
+            // SAFETY: the caller's promise.
+            unsafe { visitor.visit::<BATCH>(at, step) };
+            at = advanced(at, step, BATCH as u64);
         }
         for _ in 0..count % BATCH {
-            store(at, load(at));
+            // SAFETY: the caller's promise.
+            unsafe { visitor.visit::<1>(at, step) };
             at = advanced(at, step, 1);
         }
     }
+}
+
+/// What a kernel does with its elements.
+pub trait Visitor {
+    /// Handles `N` elements, and should load them all before it stores any.
+    ///
+    /// # Safety
+    ///
+    /// The addresses must be those of the walk that the visitor was made for.
+    unsafe fn visit<const N: usize>(&self, first: Addresses, step: Addresses);
+}
+
+/// The `N` values that lie `step` bytes apart, each passed through `convert`.
+///
+/// # Safety
+///
+/// They must all be readable.
+#[inline(always)]
+pub unsafe fn load<T: Copy, U: Element, const N: usize>(
+    mut at: u64,
+    step: u64,
+    convert: impl Fn(T) -> U,
+) -> [U; N] {
+    let mut values = [U::ZERO; N];
+    for value in &mut values {
+        // SAFETY: the caller's promise.
+        *value = convert(unsafe { *(at as *const T) });
+        at = at.wrapping_add(step);
+    }
+    values
 }

@@ -1,4 +1,4 @@
-//! Running sums along the middle axis of a contiguous `[outer, len, inner]` array.
+//! Running sums or products along the middle axis of a contiguous `[outer, len, inner]` array.
 //!
 //! The axis is cut into short chunks, which threads add up from left to right. A first pass writes
 //! each chunk's total, the host has those scanned in the same way, and a second pass adds to each
@@ -39,6 +39,8 @@ pub struct Scan {
     pub groups: usize,
     /// For [`scan_staged`]: as many as fit a tile.
     pub groups_per_block: usize,
+    /// Whether to multiply rather than add.
+    pub multiplies: bool,
 }
 
 /// What one thread adds up.
@@ -50,12 +52,6 @@ struct Chunk {
     start: usize,
     len: usize,
     is_first: bool,
-}
-
-/// Adding it changes nothing, not even the sign of a zero.
-#[inline(always)]
-fn identity<A: Number>() -> A {
-    (-0.0f32).cast()
 }
 
 impl Scan {
@@ -77,30 +73,52 @@ impl Scan {
         }
     }
 
-    /// Adds up a chunk. `load` and `store` take a distance from its first element.
+    /// Adds up or multiplies a chunk. `load` and `store` take a distance from its first element.
     ///
     /// # Safety
     ///
     /// The chunk must exist, and the totals must be `A`s.
     #[inline(always)]
-    unsafe fn add_up<A: Number>(
+    unsafe fn accumulate<A: Number>(
         &self,
         chunk: Chunk,
+        load: impl Fn(usize) -> A,
+        store: impl Fn(usize, A),
+    ) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            match self.multiplies {
+                true => self.fold(chunk, A::ONE, |a, b| a * b, load, store),
+                // Adding this changes nothing, not even the sign of a zero.
+                false => self.fold(chunk, (-0.0f32).cast(), |a, b| a + b, load, store),
+            }
+        }
+    }
+
+    /// # Safety
+    ///
+    /// As for [`accumulate`](Self::accumulate).
+    #[inline(always)]
+    unsafe fn fold<A: Number>(
+        &self,
+        chunk: Chunk,
+        identity: A,
+        combine: impl Fn(A, A) -> A,
         load: impl Fn(usize) -> A,
         store: impl Fn(usize, A),
     ) {
         let (inner, first_pass) = (self.inner(), self.output == 0);
         let total = (self.totals as *mut A).wrapping_add(chunk.number);
         let carry = match first_pass || chunk.is_first {
-            true => identity(),
+            true => identity,
             // SAFETY: the previous chunk of the same line is one group back.
             false => unsafe { *total.sub(inner) },
         };
-        let (mut sum, mut done) = (identity::<A>(), 0);
+        let (mut sum, mut done) = (identity, 0);
         let mut absorb = |at: usize, value: A| {
-            sum += value;
+            sum = combine(sum, value);
             if !first_pass {
-                store(at * inner, carry + sum);
+                store(at * inner, combine(carry, sum));
             }
         };
         while done + BATCH <= chunk.len {
@@ -128,7 +146,7 @@ pub unsafe fn scan_direct<T: Element>(job: Scan) {
         let chunk = job.chunk(number);
         // SAFETY: the caller's promise; chunks share no element.
         unsafe {
-            job.add_up::<T::Total>(
+            job.accumulate::<T::Total>(
                 chunk,
                 |at| (*(job.input as *const T).add(chunk.start + at)).cast(),
                 |at, sum| *(job.output as *mut T::Sum).add(chunk.start + at) = sum.cast(),
@@ -174,7 +192,7 @@ pub unsafe fn scan_staged<T: Element>(job: Scan) {
         while number < end {
             let chunk = job.chunk(number);
             let slot = |at: usize| slot(chunk.start - start + at);
-            job.add_up(chunk, |at| tile.read(slot(at)), |at, sum| tile.write(slot(at), sum));
+            job.accumulate(chunk, |at| tile.read(slot(at)), |at, sum| tile.write(slot(at), sum));
             number += STEP;
         }
         if job.output == 0 {

@@ -3,8 +3,9 @@
 use std::io::Read;
 
 use super::NpyType;
+use crate::array::Layout;
 use crate::error::{ensure, error};
-use crate::{Error, Result};
+use crate::{DType, Error, Result};
 
 const SIGNATURE: &[u8] = b"\x93NUMPY";
 
@@ -17,6 +18,8 @@ const LONGEST: usize = 1 << 20;
 #[derive(Debug)]
 pub struct Header {
     pub stored: NpyType,
+    /// What the elements mean: the widened type, but for `bf16`, which is stored like `f16`.
+    pub dtype: DType,
     /// Whether the byte order is not this machine's.
     pub swapped: bool,
     pub fortran_order: bool,
@@ -40,7 +43,7 @@ fn check_signature(start: &[u8]) -> Result<()> {
     let cause = match start {
         [] => "the file is empty",
         _ if SIGNATURE.starts_with(start) => return Ok(()),
-        [b'P', b'K', ..] => "it is a zip archive, as .npz files are; unzip it to get .npy files",
+        [b'P', b'K', ..] => "it is a zip archive, as .npz files are; read it with `ArrayFile`",
         [0x1f, 0x8b, ..] => "it is compressed with gzip; decompress it first",
         _ => "it is not a .npy file, which starts with \\x93NUMPY; write one with `numpy.save`",
     };
@@ -62,6 +65,23 @@ impl Header {
         let length = length.iter().rev().fold(0, |sum, &byte| sum << 8 | usize::from(byte));
         ensure!(length <= LONGEST, Format, "its header claims to be {length} bytes long");
         Parser { rest: &String::from_utf8_lossy(&read_part(source, length)?) }.header()
+    }
+
+    /// The bytes of all the elements, whether or not any array could hold them.
+    pub fn claimed_bytes(&self) -> u128 {
+        let size = self.stored.size() as u128;
+        self.shape.iter().fold(size, |bytes, &len| bytes.saturating_mul(len as u128))
+    }
+
+    /// Checks that the `present` bytes hold the elements, and that an array can have their shape.
+    pub fn ensure_present(&self, present: u64) -> Result<()> {
+        let (Self { stored, shape, .. }, claimed) = (self, self.claimed_bytes());
+        ensure!(
+            claimed <= u128::from(present),
+            Format,
+            "the file is cut short: its header claims {stored} elements in shape {shape:?}, which take {claimed} bytes, and only {present} follow"
+        );
+        Layout::contiguous(shape).map(drop)
     }
 
     /// The header of a row-major array in this machine's byte order, in version 1.0.
@@ -136,6 +156,7 @@ impl<'a> Parser<'a> {
         let (stored, swapped) = element.ok_or_else(|| missing("descr"))?;
         Ok(Header {
             stored,
+            dtype: stored.widened(),
             swapped,
             fortran_order: fortran_order.ok_or_else(|| missing("fortran_order"))?,
             shape: shape.ok_or_else(|| missing("shape"))?,

@@ -4,9 +4,10 @@ use std::io::Write;
 use std::path::Path;
 
 use super::header::Header;
-use super::{NpyType, naming, pieces};
-use crate::array::{Untyped, transfer};
+use super::{NpyType, write_elements};
+use crate::array::Untyped;
 use crate::error::error;
+use crate::io::naming;
 use crate::io::output::OutputFile;
 use crate::runtime::capture;
 use crate::{Array, Element, Error, Result};
@@ -26,18 +27,16 @@ impl<T: Element> Array<T> {
 
 fn save(array: &Untyped, path: &Path) -> Result<()> {
     capture::forbid("read an array on the host")?;
+    let (header, mut output) = (header_of(array)?, OutputFile::create(path).map_err(Error::io)?);
+    output.write_all(&header).map_err(Error::io)?;
+    write_elements(array, &mut output)?;
+    output.finish().map_err(Error::io)
+}
+
+/// What precedes the array's elements in a `.npy` file.
+pub fn header_of(array: &Untyped) -> Result<Vec<u8>> {
     let stored = NpyType::of(array.dtype).ok_or_else(|| {
         error!(Format, "NumPy has no {}; save `cast::<f32>()`, which loses nothing", array.dtype)
     })?;
-    let flat = array.packed_for_host()?.reshape(&[array.layout.len()])?;
-    let mut output = OutputFile::create(path).map_err(Error::io)?;
-    output.write_all(&Header::encode(stored, array.shape())).map_err(Error::io)?;
-    let mut bytes = Vec::new();
-    for piece in pieces(flat.layout.len()) {
-        bytes.resize(piece.len() * stored.size(), 0);
-        // SAFETY: `bytes` has room for the piece.
-        unsafe { transfer::read(bytes.as_mut_ptr(), &flat.view(flat.layout.narrowed(0, piece)))? };
-        output.write_all(&bytes).map_err(Error::io)?;
-    }
-    output.finish().map_err(Error::io)
+    Ok(Header::encode(stored, array.shape()))
 }

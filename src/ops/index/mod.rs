@@ -1,6 +1,11 @@
-//! Selecting elements by index or by mask.
+//! Reading and writing elements by index or by mask.
 
-mod filter;
+mod gather;
+mod indexed;
+mod mask;
+mod scatter;
+mod selection;
 mod take;
 
+pub use indexed::Indexed;
 pub use take::take_into;

@@ -1,4 +1,4 @@
-//! Running sums.
+//! Running sums and products.
 
 use cuda_std::__private::Divisor;
 use cuda_std::warp::WARP_SIZE;
@@ -6,11 +6,12 @@ use cuprum_kernels::scan::{self, CHUNK, Scan, THREADS, TILE};
 use smallvec::SmallVec;
 
 use crate::array::Untyped;
+use crate::engine::axes::resolve;
 use crate::engine::grid::launch_with;
 use crate::engine::operand::Input;
 use crate::engine::walk::instance;
 use crate::runtime::Access;
-use crate::{Array, DType, Element, Grid, Result, bf16, f16};
+use crate::{Array, AxisIndex, DType, Element, Grid, Result, bf16, f16};
 
 impl<T: Element> Array<T> {
     /// The running sums of the elements in row-major order, as a one-dimensional array.
@@ -38,24 +39,48 @@ impl<T: Element> Array<T> {
         cumsum_into(&mut out, self, axis)?;
         Ok(out)
     }
+
+    /// The running products of the elements in row-major order, as a one-dimensional array.
+    pub fn cumprod(&self) -> Result<Array<T::Sum>> {
+        self.flatten()?.cumprod_axis(0)
+    }
+
+    /// The running products along `axis`, in the types and the order of
+    /// [`cumsum_axis`](Self::cumsum_axis). So a stretch of floats whose own product overflows gives
+    /// infinity or NaN, even after small factors.
+    pub fn cumprod_axis(&self, axis: impl AxisIndex) -> Result<Array<T::Sum>> {
+        let mut out = Array::from_raw(Untyped::empty(self.device(), T::Sum::DTYPE, self.shape())?);
+        cumprod_into(&mut out, self, axis)?;
+        Ok(out)
+    }
 }
 
 /// [`Array::cumsum_axis`], into `out`, which must have the shape of `x`.
 pub fn cumsum_into<T: Element>(out: &mut Array<T::Sum>, x: &Array<T>, axis: usize) -> Result<()> {
-    cumsum(&out.raw, &x.raw, axis, T::Total::DTYPE)
+    x.raw.layout.check_axis(axis)?;
+    scan(&out.raw, &x.raw, axis, T::Total::DTYPE, false)
 }
 
-fn cumsum(out: &Untyped, x: &Untyped, axis: usize, total: DType) -> Result<()> {
-    let device = Untyped::common_device("cumsum", [x, out])?;
-    x.layout.check_axis(axis)?;
-    out.ensure_result("cumsum", x.shape())?;
+/// [`Array::cumprod_axis`], into `out`, which must have the shape of `x`.
+pub fn cumprod_into<T: Element>(
+    out: &mut Array<T::Sum>,
+    x: &Array<T>,
+    axis: impl AxisIndex,
+) -> Result<()> {
+    scan(&out.raw, &x.raw, resolve("cumprod", axis, x.shape())?, T::Total::DTYPE, true)
+}
+
+fn scan(out: &Untyped, x: &Untyped, axis: usize, total: DType, multiplies: bool) -> Result<()> {
+    let operation = if multiplies { "cumprod" } else { "cumsum" };
+    let device = Untyped::common_device(operation, [x, out])?;
+    out.ensure_result(operation, x.shape())?;
     if x.layout.len() == 0 {
         return Ok(());
     }
     let inner: usize = x.shape()[axis + 1..].iter().product();
     // Staging makes a GPU's accesses coalesce. A CPU needs none, and pays dearly for barriers.
     let staged = !device.is_cpu() && inner < WARP_SIZE as usize;
-    let lines = Lines { len: x.shape()[axis], inner, total, staged };
+    let lines = Lines { len: x.shape()[axis], inner, total, staged, multiplies };
     let x = if x.may_overlap(out) { x.copy()? } else { x.contiguous()? };
     if out.layout.is_contiguous() {
         return lines.scan(out, &x);
@@ -72,6 +97,7 @@ struct Lines {
     inner: usize,
     total: DType,
     staged: bool,
+    multiplies: bool,
 }
 
 impl Lines {
@@ -105,6 +131,7 @@ impl Lines {
             chunk_len,
             groups: x.layout.len() / (len * inner) * chunks,
             groups_per_block: TILE / (chunk_len * inner),
+            multiplies: self.multiplies,
         };
         macro_rules! of_any_type {
             ($kernel:ty) => {
@@ -139,8 +166,14 @@ mod tests {
 
     fn staged<T: Element>(x: &Array<T>) -> Result<Vec<T::Sum>> {
         let out = Array::empty(x.shape())?;
-        Lines { len: x.shape()[1], inner: x.shape()[2], total: T::Total::DTYPE, staged: true }
-            .scan(&out.raw, &x.raw)?;
+        Lines {
+            len: x.shape()[1],
+            inner: x.shape()[2],
+            total: T::Total::DTYPE,
+            staged: true,
+            multiplies: false,
+        }
+        .scan(&out.raw, &x.raw)?;
         out.to_vec()
     }
 

@@ -1,10 +1,12 @@
 //! Reductions and running sums.
 
 mod cumsum;
+mod diff;
+mod nan;
 mod softmax;
 mod totals;
 mod variance;
 
-pub use cumsum::cumsum_into;
+pub use cumsum::{cumprod_into, cumsum_into};
 pub use totals::*;
 pub use variance::*;

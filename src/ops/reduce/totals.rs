@@ -3,7 +3,7 @@
 use cuprum_kernels::{extremes, statistics, totals};
 
 use crate::array::Untyped;
-use crate::engine::builtin::{Reductions, fold, fold_into};
+use crate::engine::builtin::{fold, fold_into};
 use crate::engine::operand::Sealed;
 use crate::error::ensure;
 use crate::{Array, Axes, Element, Float, Operand, Result};
@@ -28,7 +28,7 @@ macro_rules! reductions {
             #[doc = concat!("[`", stringify!($name), "`](Self::", stringify!($name), ") over one axis or several; see [`Axes`].")]
             pub fn $axis(&self, axes: impl Into<Axes>) -> Result<Array<$output>> {
                 let (instances, axes) = (<$kernel>::INSTANCES, axes.into());
-                $($check(instances, &self.raw, &axes)?;)?
+                $($check(instances[0].name, &self.raw, &axes)?;)?
                 $(let instances = if self.len() > u32::MAX as usize { <$long>::INSTANCES } else { instances };)?
                 fold(instances, <$output>::DTYPE, &[self.input()], &axes).map(Array::from_raw)
             }
@@ -41,7 +41,7 @@ macro_rules! reductions {
             axes: impl Into<Axes>,
         ) -> Result<()> {
             let (instances, axes) = (<$kernel>::INSTANCES, axes.into());
-            $($check(instances, &x.raw, &axes)?;)?
+            $($check(instances[0].name, &x.raw, &axes)?;)?
             $(let instances = if x.len() > u32::MAX as usize { <$long>::INSTANCES } else { instances };)?
             fold_into(instances, &out.raw, &[x.input()], &axes)
         }
@@ -49,9 +49,9 @@ macro_rules! reductions {
 }
 
 /// Refuses to pick one of no elements.
-fn has_elements(instances: Reductions, x: &Untyped, axes: &Axes) -> Result<()> {
-    let (name, shape) = (instances[0].name, x.shape());
-    (0..shape.len()).filter(|&axis| axes.contains(axis)).try_for_each(|axis| {
+pub(super) fn has_elements(name: &str, x: &Untyped, axes: &Axes) -> Result<()> {
+    let shape = x.shape();
+    (0..shape.len()).filter(|&axis| axes.contains(axis, shape.len())).try_for_each(|axis| {
         ensure!(
             shape[axis] != 0,
             Shape,
@@ -92,6 +92,25 @@ reductions! { [] bool:
     any, any_axis, any_into -> bool = totals::any;
     /// Whether no element is false.
     all, all_axis, all_into -> bool = totals::all;
+}
+
+impl<T: Element> Array<T> {
+    /// The number of elements that are not zero or `false`. NaN counts.
+    pub fn count_nonzero(&self) -> Result<Array<i64>> {
+        self.count_nonzero_axis(..)
+    }
+
+    /// [`count_nonzero`](Self::count_nonzero) over one axis or several; see [`Axes`].
+    pub fn count_nonzero_axis(&self, axes: impl Into<Axes>) -> Result<Array<i64>> {
+        let axes = axes.into();
+        axes.resolve("count_nonzero", self.shape())?;
+        self.truth()?.sum_axis(axes)
+    }
+
+    /// Whether each element is not zero; for `bool`, this very array.
+    pub(crate) fn truth(&self) -> Result<Array<bool>> {
+        if T::DTYPE == bool::DTYPE { Ok(Array::from_raw(self.raw.clone())) } else { self.cast() }
+    }
 }
 
 impl<T: Float> Array<T> {

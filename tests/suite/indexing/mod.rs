@@ -1,4 +1,7 @@
-//! `take`, `scatter_add` and `filter`.
+//! Reading and writing by index and by mask.
+
+mod against_numpy;
+mod scatters;
 
 use cuprum::ndarray::{ArrayD, Axis};
 use cuprum::{Array, Element, ErrorKind, Graph, Integer, Number, Result, bf16, f16, ops, s};

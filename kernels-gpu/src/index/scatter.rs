@@ -1,0 +1,253 @@
+//! Writing through an array of indices. An index outside the axis is skipped.
+//!
+//! Atomics on one address take turns, so [`scatter`] is slow where many values meet in a small
+//! array. There, each block of [`scatter_binned`] first combines its share in shared memory.
+
+use core::marker::PhantomData;
+
+use cuda_std::number::{DType, Portable};
+use cuda_std::prelude::*;
+
+use super::gather::Lookup;
+use super::walk::{Addresses, THREADS, Visitor, Walk, load, thread_number};
+
+/// The blocks of [`scatter_binned`] on a multiprocessor: with more, its batches would spill.
+pub const BINNED_BLOCKS: u32 = 3;
+
+/// The bins of a block: so many blocks' worth fit 100 KiB of shared memory.
+pub const BIN_BYTES: usize = 32 << 10;
+
+/// What a value does to the element that it reaches.
+#[repr(u32)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Combine {
+    Replace,
+    Add,
+    Min,
+    Max,
+}
+
+impl Combine {
+    #[inline(always)]
+    fn identity<A: Number>(self) -> A {
+        match self {
+            Self::Min => A::HIGHEST,
+            Self::Max => A::LOWEST,
+            _ => A::ZERO,
+        }
+    }
+
+    #[inline(always)]
+    fn apply<A: Number>(self, old: A, value: A) -> A {
+        match self {
+            Self::Replace => value,
+            // Unlike `+`, this wraps in any profile.
+            Self::Add => (Portable(old) + Portable(value)).0,
+            Self::Min => old.minimum(value),
+            Self::Max => old.maximum(value),
+        }
+    }
+
+    /// # Safety
+    ///
+    /// As for any [`atomic`] update.
+    #[inline(always)]
+    unsafe fn apply_atomically<A: Number>(self, target: *mut A, value: A) {
+        // SAFETY: the caller's promise. To a GPU, a volatile store is a relaxed atomic one.
+        unsafe {
+            match self {
+                Self::Replace => target.write_volatile(value),
+                Self::Add => _ = atomic::add(target, value),
+                Self::Min => _ = atomic::min(target, value),
+                Self::Max => _ = atomic::max(target, value),
+            }
+        }
+    }
+}
+
+/// What values of this type are best combined in: no atomic instruction is narrower than 32 bits.
+pub const fn accumulator(dtype: DType) -> DType {
+    match dtype {
+        DType::F16 | DType::BF16 => DType::F32,
+        _ if dtype.size() < 4 => DType::I32,
+        _ => dtype,
+    }
+}
+
+/// Calls `$function::<T, A>`, where `A` is the [`accumulator`] of `T` if `$widened`, and else `T`.
+macro_rules! with_accumulator {
+    ($function:ident::<$type:ty>($job:expr), $widened:expr) => {
+        if const { size_of::<$type>() >= 4 } {
+            $function::<$type, $type>($job)
+        } else if !$widened {
+            $function::<$type, $type>($job)
+        } else if const { matches!(accumulator(<$type>::DTYPE), DType::F32) } {
+            $function::<$type, f32>($job)
+        } else {
+            $function::<$type, i32>($job)
+        }
+    };
+}
+
+/// The parameter of the scatters.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Scatter {
+    /// Over the target at index 0, the indices, and the values.
+    pub walk: Walk,
+    pub lookup: Lookup,
+    pub combine: Combine,
+    /// Whether the target holds the values' [`accumulator`] rather than their own type.
+    pub widened: bool,
+    /// For [`scatter_binned`]: the target's elements, and the base-2 logarithm of the copies that a
+    /// block keeps of each. With 32 copies, no two lanes of a warp meet in a bank.
+    pub bins: u32,
+    pub copy_bits: u32,
+}
+
+/// Gives `update` each value that is not skipped, with its target's address.
+struct Scattering<'a, T, F> {
+    job: &'a Scatter,
+    update: F,
+    values: PhantomData<T>,
+}
+
+impl<T: Number, F: Fn(Combine, u64, T)> Visitor for Scattering<'_, T, F> {
+    #[inline(always)]
+    unsafe fn visit<const N: usize>(&self, first: Addresses, step: Addresses) {
+        let (lookup, [mut to, indices, values]) = (self.job.lookup, first);
+        // SAFETY: the kernel's promise.
+        let (values, places) = unsafe {
+            (load::<T, T, N>(values, step[2], |it| it), lookup.places::<N>(indices, step[1]))
+        };
+        // A batch branches once on what to do, rather than each element.
+        macro_rules! batch {
+            ($($combine:path),*) => {
+                match self.job.combine {$(
+                    $combine => for i in 0..N {
+                        if places[i] < lookup.len {
+                            let offset = places[i].wrapping_mul(lookup.stride);
+                            (self.update)($combine, to.wrapping_add(offset), values[i]);
+                        }
+                        to = to.wrapping_add(step[0]);
+                    },
+                )*}
+            };
+        }
+        batch!(Combine::Replace, Combine::Add, Combine::Min, Combine::Max);
+    }
+}
+
+impl Scatter {
+    /// # Safety
+    ///
+    /// The walk must be over values of `T`.
+    #[inline(always)]
+    unsafe fn run<T: Number>(&self, thread: u64, update: impl Fn(Combine, u64, T)) {
+        // SAFETY: the caller's promise.
+        unsafe { self.walk.run(thread, &Scattering { job: self, update, values: PhantomData }) }
+    }
+}
+
+/// Combines each value with its target, atomically.
+///
+/// # Safety
+///
+/// The addresses must be as [`Scatter`] describes them. The indices may have any values.
+#[kernel(T = numbers, max_threads = THREADS, min_blocks = 3)]
+pub unsafe fn scatter<T: Number>(job: Scatter) {
+    // SAFETY: the caller's promise.
+    unsafe { with_accumulator!(directly::<T>(&job), job.widened) }
+}
+
+#[inline(always)]
+unsafe fn directly<T: Number, A: Number>(job: &Scatter) {
+    // SAFETY: the kernel's promise, and every thread updates the target atomically.
+    unsafe {
+        job.run(
+            thread_number(),
+            #[inline(always)]
+            |combine, to, value: T| combine.apply_atomically(to as *mut A, value.cast()),
+        );
+    }
+}
+
+/// Like [`scatter`], through bins in shared memory. Any number of blocks covers the walk.
+///
+/// # Safety
+///
+/// As for [`scatter`]. The target must be contiguous and `widened`, its copies must fit
+/// [`BIN_BYTES`], blocks must have [`THREADS`] threads, and `combine` must not be `Replace`.
+#[kernel(T = numbers, max_threads = THREADS, min_blocks = BINNED_BLOCKS)]
+pub unsafe fn scatter_binned<T: Number>(job: Scatter) {
+    // SAFETY: the caller's promise.
+    unsafe { with_accumulator!(through_bins::<T>(&job), true) }
+}
+
+#[inline(always)]
+unsafe fn through_bins<T: Number, A: Number>(job: &Scatter) {
+    let slots = shared![u64; BIN_BYTES / size_of::<u64>()].cast::<A>();
+    let (thread, target) = (thread::thread_idx_x(), job.walk.start[0]);
+    let (identity, last_copy) = (job.combine.identity::<A>(), (1 << job.copy_bits) - 1);
+    // SAFETY: the kernel's promise. Between the barriers, the slots are only updated atomically.
+    unsafe {
+        let mut slot = thread;
+        while slot < job.bins << job.copy_bits {
+            slots.write(slot as usize, identity);
+            slot += THREADS;
+        }
+        thread::sync_threads();
+
+        let own_copy = slots.as_ptr().add((thread & last_copy) as usize);
+        let mut number = thread_number();
+        while number < job.walk.threads {
+            job.run(
+                number,
+                #[inline(always)]
+                |combine, to, value: T| {
+                    let offset = (to.wrapping_sub(target) as u32) << job.copy_bits;
+                    if combine != Combine::Replace {
+                        combine.apply_atomically(own_copy.byte_add(offset as usize), value.cast());
+                    }
+                },
+            );
+            number += u64::from(thread::grid_dim_x()) * u64::from(THREADS);
+        }
+        thread::sync_threads();
+
+        let mut bin = thread;
+        while bin < job.bins {
+            // Neighbouring threads start at different copies, which lie in different banks.
+            let total = (0..last_copy + 1).fold(identity, |total, copy| {
+                let slot = (bin << job.copy_bits) + ((bin + copy) & last_copy);
+                job.combine.apply(total, slots.read(slot as usize))
+            });
+            if total != identity {
+                job.combine.apply_atomically((target as *mut A).add(bin as usize), total);
+            }
+            bin += THREADS;
+        }
+    }
+}
+
+/// The whole of a [`scatter`] on the calling thread, which then needs no atomics. On a CPU those
+/// cost more than further threads would gain.
+///
+/// # Safety
+///
+/// As for [`scatter`], and nothing else may use the target meanwhile.
+pub unsafe fn scatter_alone<T: Number>(job: &Scatter) {
+    // SAFETY: the caller's promise.
+    unsafe { with_accumulator!(in_turn::<T>(job), job.widened) }
+}
+
+unsafe fn in_turn<T: Number, A: Number>(job: &Scatter) {
+    for thread in 0..job.walk.threads {
+        // SAFETY: the caller's promise.
+        unsafe {
+            job.run(thread, |combine, to, value: T| {
+                *(to as *mut A) = combine.apply(*(to as *mut A), value.cast());
+            });
+        }
+    }
+}

@@ -1,0 +1,134 @@
+//! Writing to a selection: choosing the kernel, and what it accumulates in.
+
+use cuda_std::warp::WARP_SIZE;
+use cuprum_kernels::scatter::{self, BIN_BYTES, BINNED_BLOCKS, Combine, Scatter, accumulator};
+use cuprum_kernels::walk::THREADS;
+
+use super::selection::Selection;
+use crate::array::Untyped;
+use crate::engine::grid::launch_with;
+use crate::engine::operand::Input;
+use crate::engine::walk::instance;
+use crate::error::error;
+use crate::runtime::work::{self, Work};
+use crate::{Grid, Result, bf16, f16};
+
+/// A narrow array is widened unless it has more than this many elements for each value. Widening
+/// moves 12 bytes an element, and a lone atomic two sectors.
+const WIDENED_PER_VALUE: usize = 8;
+
+/// The fewest values for which a block clears and folds its bins: as many as it has slots.
+const LEAST_SHARE: usize = BIN_BYTES / size_of::<u32>();
+
+/// Like `instance!`, for a plain function of the scatters' module.
+macro_rules! function {
+    ($name:ident, $dtype:expr, [$($type:ty),*]) => {
+        match $dtype {
+            $(<$type as crate::Element>::DTYPE => scatter::$name::<$type> as unsafe fn(&Scatter),)*
+            other => unreachable!("the method's bounds rule out {other}"),
+        }
+    };
+}
+
+impl Selection {
+    /// Combines `values` with the selected elements.
+    pub fn scatter(self, combine: Combine, values: Input<'_>) -> Result<()> {
+        self.array.ensure_writable(self.operation)?;
+        let values = self.spread(values)?;
+        self.check()?;
+        let array = &self.array.clone();
+        let (len, count) = (array.layout.len(), values.layout.len());
+        if len == 0 || count == 0 {
+            return Ok(());
+        }
+        let this = self.with_indices_apart_from(array)?;
+        if combine == Combine::Replace {
+            return this.launch(combine, &array.as_bits(), &values.as_bits(), None);
+        }
+
+        let (device, wide) = (array.device(), accumulator(array.dtype));
+        // Each of a block's bins ends in an atomic, which should stand for several values.
+        let blocks = Some(count / LEAST_SHARE.max(4 * len))
+            .filter(|&blocks| blocks > 0 && !device.is_cpu() && len * wide.size() <= BIN_BYTES);
+        let widens = wide != array.dtype && len / WIDENED_PER_VALUE <= count;
+        if !widens && (blocks.is_none() || array.layout.is_contiguous()) {
+            return this.launch(combine, array, &values, blocks);
+        }
+        let totals = Untyped::unbound(device, wide, array.shape())?;
+        totals.convert(array)?;
+        this.launch(combine, &totals, &values, blocks)?;
+        array.convert(&totals)
+    }
+
+    /// `target` has the array's shape, and the values' type or its accumulator. With `most_blocks`,
+    /// it is the latter, contiguous, and small enough for a block's bins.
+    fn launch(
+        &self,
+        combine: Combine,
+        target: &Untyped,
+        values: &Untyped,
+        most_blocks: Option<usize>,
+    ) -> Result<()> {
+        let (device, (walk, lookup, grid)) = (target.device(), self.plan(target, values));
+        let widened = target.dtype == accumulator(values.dtype);
+        let job = Scatter { walk, lookup, combine, widened, bins: 0, copy_bits: 0 };
+        let accesses = [values.read(), self.indices.read(), target.update()];
+        macro_rules! of_any_number {
+            ($make:ident, $($argument:tt)*) => {
+                $make!($($argument)*, values.dtype, [u8, i32, u32, i64, u64, f16, bf16, f32, f64])
+            };
+        }
+        let Some(card) = device.card() else {
+            let run = of_any_number!(function, scatter_alone);
+            let work = Work::cpu("scatter", move || {
+                // SAFETY: work runs only while its memory is held.
+                unsafe { run(&job) };
+                Ok(())
+            });
+            // SAFETY: the job describes exactly those arrays, and the target is apart.
+            return unsafe { work::submit(device, &accesses, work) };
+        };
+        let (kernel, grid, job) = match most_blocks {
+            None => (of_any_number!(instance, scatter::scatter, Scatter), grid, job),
+            Some(most) => {
+                let bins = target.layout.len();
+                let copies = (BIN_BYTES / target.dtype.size() / bins).min(WARP_SIZE as usize);
+                let resident = (card.gpu.properties.multiprocessors * BINNED_BLOCKS) as usize;
+                (
+                    of_any_number!(instance, scatter::scatter_binned, Scatter),
+                    Grid::new(most.min(resident), THREADS as usize),
+                    Scatter { bins: bins as u32, copy_bits: copies.ilog2(), ..job },
+                )
+            }
+        };
+        // SAFETY: as above, and the copies of the bins fit.
+        unsafe { launch_with(device, kernel, grid, &job, &accesses) }
+    }
+
+    /// `values` in the selection's shape, apart from the array.
+    fn spread(&self, values: Input<'_>) -> Result<Untyped> {
+        let arrays = [&self.array].into_iter().chain(values.array());
+        let device = Untyped::common_device(self.operation, arrays)?;
+        let values = match values {
+            Input::Array(array) if array.may_overlap(&self.array) => array.copy()?,
+            Input::Array(array) => array.clone(),
+            Input::Scalar(dtype, _) => {
+                let scalar = Untyped::empty(device, dtype, &[])?;
+                scalar.assign(values).map(|()| scalar)?
+            }
+        };
+        let layout = values.layout.broadcast_to(&self.shape).map_err(|_| {
+            error!(
+                Shape,
+                "`{}` cannot broadcast values of shape {:?} to {:?}, which indices of shape {:?} select along axis {} of {:?}",
+                self.operation,
+                values.shape(),
+                self.shape,
+                self.indices.shape(),
+                self.axis,
+                self.array.shape()
+            )
+        })?;
+        Ok(values.view(layout))
+    }
+}
