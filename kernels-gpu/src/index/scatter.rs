@@ -28,12 +28,13 @@ pub enum Combine {
 }
 
 impl Combine {
+    /// The value that changes nothing, not even the sign of a zero. `Replace` has none.
     #[inline(always)]
-    fn identity<A: Number>(self) -> A {
+    pub fn identity<A: Number>(self) -> A {
         match self {
             Self::Min => A::HIGHEST,
             Self::Max => A::LOWEST,
-            _ => A::ZERO,
+            _ => (-0.0f32).cast(),
         }
     }
 

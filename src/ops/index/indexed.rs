@@ -61,24 +61,24 @@ impl<T: Element> Indexed<T> {
 
     /// [`Array::put`], skipping each index that is outside the axis.
     pub fn put(&mut self, values: impl Operand<Element = T>) -> Result<()> {
-        self.named("put").scatter(Combine::Replace, values.input())
+        self.named("put").put(values.input())
     }
 }
 
 impl<T: Number> Indexed<T> {
     /// [`Array::scatter_add`], skipping each index that is outside the axis.
     pub fn scatter_add(&mut self, values: impl Operand<Element = T>) -> Result<()> {
-        self.named("scatter_add").scatter(Combine::Add, values.input())
+        self.named("scatter_add").scatter(Combine::Add, values)
     }
 
     /// [`Array::scatter_min`], skipping each index that is outside the axis.
     pub fn scatter_min(&mut self, values: impl Operand<Element = T>) -> Result<()> {
-        self.named("scatter_min").scatter(Combine::Min, values.input())
+        self.named("scatter_min").scatter(Combine::Min, values)
     }
 
     /// [`Array::scatter_max`], skipping each index that is outside the axis.
     pub fn scatter_max(&mut self, values: impl Operand<Element = T>) -> Result<()> {
-        self.named("scatter_max").scatter(Combine::Max, values.input())
+        self.named("scatter_max").scatter(Combine::Max, values)
     }
 }
 

@@ -3,18 +3,20 @@
 use cuda_std::warp::WARP_SIZE;
 use cuprum_kernels::scatter::{self, BIN_BYTES, BINNED_BLOCKS, Combine, Scatter, accumulator};
 use cuprum_kernels::walk::THREADS;
+use cuprum_kernels::{arithmetic, compare, convert};
 
 use super::selection::Selection;
 use crate::array::Untyped;
+use crate::engine::builtin::{apply, apply_into};
 use crate::engine::grid::launch_with;
-use crate::engine::operand::Input;
+use crate::engine::operand::{Input, Operand, Sealed};
 use crate::engine::walk::instance;
 use crate::error::error;
 use crate::runtime::work::{self, Work};
-use crate::{Grid, Result, bf16, f16};
+use crate::{Grid, Number, Result, bf16, f16};
 
 /// A narrow array is widened unless it has more than this many elements for each value. Widening
-/// moves 12 bytes an element, and a lone atomic two sectors.
+/// moves a dozen bytes an element, and a lone atomic two sectors.
 const WIDENED_PER_VALUE: usize = 8;
 
 /// The fewest values for which a block clears and folds its bins: as many as it has slots.
@@ -31,22 +33,25 @@ macro_rules! function {
 }
 
 impl Selection {
-    /// Combines `values` with the selected elements.
-    pub fn scatter(self, combine: Combine, values: Input<'_>) -> Result<()> {
-        self.array.ensure_writable(self.operation)?;
-        let values = self.spread(values)?;
-        self.check()?;
-        let array = &self.array.clone();
-        let (len, count) = (array.layout.len(), values.layout.len());
-        if len == 0 || count == 0 {
-            return Ok(());
-        }
-        let this = self.with_indices_apart_from(array)?;
-        if combine == Combine::Replace {
-            return this.launch(combine, &array.as_bits(), &values.as_bits(), None);
-        }
+    /// Overwrites the selected elements with `values`.
+    pub fn put(self, values: Input<'_>) -> Result<()> {
+        let Some((this, values)) = self.prepare(values)? else { return Ok(()) };
+        this.launch(Combine::Replace, &this.array.as_bits(), &values.as_bits(), None)
+    }
 
-        let (device, wide) = (array.device(), accumulator(array.dtype));
+    /// Combines the selected elements with `values`, in any way but `Replace`.
+    pub fn scatter<T: Number>(
+        self,
+        combine: Combine,
+        values: impl Operand<Element = T>,
+    ) -> Result<()> {
+        self.accumulate(combine, combine.identity::<T>().input(), values.input())
+    }
+
+    fn accumulate(self, combine: Combine, identity: Input<'_>, values: Input<'_>) -> Result<()> {
+        let Some((this, values)) = self.prepare(values)? else { return Ok(()) };
+        let (array, count) = (&this.array, values.layout.len());
+        let (device, len, wide) = (array.device(), array.layout.len(), accumulator(array.dtype));
         // Each of a block's bins ends in an atomic, which should stand for several values.
         let blocks = Some(count / LEAST_SHARE.max(4 * len))
             .filter(|&blocks| blocks > 0 && !device.is_cpu() && len * wide.size() <= BIN_BYTES);
@@ -54,10 +59,31 @@ impl Selection {
         if !widens && (blocks.is_none() || array.layout.is_contiguous()) {
             return this.launch(combine, array, &values, blocks);
         }
+
+        // One operation reads and writes the array, so that scatters of several threads all count.
         let totals = Untyped::unbound(device, wide, array.shape())?;
-        totals.convert(array)?;
+        apply_into(convert::cast::INSTANCES, &totals, &[identity])?;
         this.launch(combine, &totals, &values, blocks)?;
-        array.convert(&totals)
+        let totals = apply(convert::cast::INSTANCES, array.dtype, &[Input::Array(&totals)])?;
+        let merge = match combine {
+            Combine::Min => compare::minimum::INSTANCES,
+            Combine::Max => compare::maximum::INSTANCES,
+            _ => arithmetic::add::INSTANCES,
+        };
+        apply_into(merge, array, &[Input::Array(array), Input::Array(&totals)])
+    }
+
+    /// Checks everything. Unless there is nothing to write, returns the selection and the values,
+    /// neither of which then changes with the array.
+    fn prepare(self, values: Input<'_>) -> Result<Option<(Self, Untyped)>> {
+        self.array.ensure_writable(self.operation)?;
+        let values = self.spread(values)?;
+        self.check()?;
+        if self.array.layout.len() == 0 || values.layout.len() == 0 {
+            return Ok(None);
+        }
+        let array = self.array.clone();
+        Ok(Some((self.with_indices_apart_from(&array)?, values)))
     }
 
     /// `target` has the array's shape, and the values' type or its accumulator. With `most_blocks`,

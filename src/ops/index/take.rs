@@ -58,7 +58,7 @@ impl<T: Element> Array<T> {
         axis: impl AxisIndex,
     ) -> Result<()> {
         let selection = Selection::new("put", Pairing::Slices, &self.raw, indices, axis)?;
-        selection.checked()?.scatter(Combine::Replace, values.input())
+        selection.checked()?.put(values.input())
     }
 
     /// Like [`put`](Self::put), for what [`take_along_axis`](Self::take_along_axis) would read.
@@ -69,7 +69,7 @@ impl<T: Element> Array<T> {
         axis: impl AxisIndex,
     ) -> Result<()> {
         let selection = Selection::new("put_along_axis", Pairing::Lines, &self.raw, indices, axis)?;
-        selection.checked()?.scatter(Combine::Replace, values.input())
+        selection.checked()?.put(values.input())
     }
 }
 
@@ -93,7 +93,7 @@ impl<T: Number> Array<T> {
     /// device, so a graph cannot capture this; it can capture [`at`](Self::at).
     ///
     /// On a GPU the additions are in no fixed order: floats may round differently from run to run,
-    /// and subnormal `f32` values may count as zero. The half types add up in `f32`, unless the
+    /// and subnormal `f32` values may count as zero. Half-type values add up in `f32` first, unless the
     /// array has over eight times as many elements as there are values.
     ///
     /// ```
@@ -110,7 +110,7 @@ impl<T: Number> Array<T> {
         axis: usize,
     ) -> Result<()> {
         let selection = Selection::new("scatter_add", Pairing::Slices, &self.raw, indices, axis)?;
-        selection.checked()?.scatter(Combine::Add, values.input())
+        selection.checked()?.scatter(Combine::Add, values)
     }
 
     /// Like [`scatter_add`](Self::scatter_add), but keeps the least value, or NaN if there is one:
@@ -122,7 +122,7 @@ impl<T: Number> Array<T> {
         axis: impl AxisIndex,
     ) -> Result<()> {
         let selection = Selection::new("scatter_min", Pairing::Slices, &self.raw, indices, axis)?;
-        selection.checked()?.scatter(Combine::Min, values.input())
+        selection.checked()?.scatter(Combine::Min, values)
     }
 
     /// Like [`scatter_add`](Self::scatter_add), but keeps the greatest value, or NaN if there is
@@ -134,6 +134,6 @@ impl<T: Number> Array<T> {
         axis: impl AxisIndex,
     ) -> Result<()> {
         let selection = Selection::new("scatter_max", Pairing::Slices, &self.raw, indices, axis)?;
-        selection.checked()?.scatter(Combine::Max, values.input())
+        selection.checked()?.scatter(Combine::Max, values)
     }
 }

@@ -69,11 +69,19 @@ fn sanitize_colliding_values() {
 #[cfg(target_os = "linux")]
 #[test]
 fn the_gpu_s_kernels_match_on_the_mock() {
+    use cuprum::ErrorKind;
+
+    use crate::refusal::assert_fails;
     use crate::runtime::mock::{EXECUTE, launches, with_mock};
     with_mock(&[EXECUTE], || {
         collide_in_every_type(&[(3, 8300), (700, 4200), (50, 300), (2000, 70)])?;
         assert_eq!((launches("scatter_binned"), launches("scatter_")), (54, 108));
-        skip_outside()
+        skip_outside()?;
+        let x = Array::<i32>::range(-40, 40, 1)? % 2;
+        assert_eq!(x.nonzero()?[0].to_vec()?, Vec::from_iter((1..80).step_by(2)));
+        assert_eq!(x.filter(&x.lt(0)?)?.cumprod()?.to_vec()?, [-1, 1].repeat(10));
+        assert_fails(x.take(&(&x * 80), 0), ErrorKind::Index, &["index 80", "[41]"]);
+        Ok(())
     });
 }
 
@@ -83,6 +91,20 @@ fn half_types_count_beyond_their_precision() {
         let mut counts = Array::<f16>::zeros([2])?;
         counts.scatter_add(&Array::<u8>::ones([5000])?, f16::ONE, 0)?;
         assert_eq!(counts.get([1])?.to_f32(), 5000.0);
+        Ok(())
+    });
+}
+
+#[test]
+fn threads_that_share_a_narrow_array_lose_nothing() {
+    on_each_device(|| {
+        let (counts, indices) = (Array::<u8>::zeros([4000])?, Array::<u32>::arange(4000)?);
+        let add = || (0..50).try_for_each(|_| counts.clone().scatter_add(&indices, 1, 0));
+        std::thread::scope(|scope| {
+            let threads = [(); 4].map(|()| scope.spawn(add));
+            threads.into_iter().try_for_each(|thread| thread.join().unwrap())
+        })?;
+        assert_eq!(counts.to_vec()?, [200; 4000]);
         Ok(())
     });
 }

@@ -116,3 +116,16 @@ fn sanitize_running_products() {
         Ok(())
     });
 }
+
+/// Rows that overlap, and are aligned as TMA wants them.
+#[test]
+fn windows_multiply_like_their_copies() {
+    on_each_device(|| {
+        let rng = &mut Rng::with_seed(1409);
+        let signal = small_numbers::<f16>(rng, &[2296])?.copy()?;
+        let frames = signal.windows(256, 0)?.slice(cuprum::s![..;8])?;
+        let (filters, packed) = (small_numbers::<f16>(rng, &[256, 128])?, frames.copy()?);
+        assert_eq!(frames.matmul(&filters)?.to_vec()?, packed.matmul(&filters)?.to_vec()?);
+        Ok(())
+    });
+}

@@ -157,25 +157,34 @@ fn results_stay_on_their_array_s_device() {
 /// Windows and diagonals are the only views that step along two axes of their source at once.
 #[test]
 fn sanitize_captured_formulas_see_new_inputs() {
-    on_each_device(|| {
-        let mut x = Array::<f32>::zeros([4, 4])?;
-        let formulas = |x: &Array<f32>| -> Result<_> {
-            let moving = (x * 2.0).windows(2, -1)?.sum_axis(-1)?;
-            let both = (x + 1.0).windows(2, 0)?.windows(3, 1)?.flip(-1)? * 3.0;
-            let diagonal = (x - x.t() * 2.0).diagonal(1, 0, 1)? + 1.0;
-            let filtered = x.flatten()?.windows(8, 0)?.matmul(&x.reshape([8, 2])?)?;
-            let padded = x.tril(0)?.roll(1, 0)?.tile([2, 1])?.pad([(1, 2)], Pad::Reflect)?;
-            Ok([moving, both, diagonal, filtered, padded])
-        };
-        let (graph, results) = Graph::capture(|| formulas(&x))?;
-        x.copy_from_slice(&Vec::from_iter((0..16u8).map(f32::from)))?;
-        graph.launch()?;
-        assert_eq!(results[2].to_vec()?, [-6.0, -11.0, -16.0]);
-        let packed = x.flatten()?.windows(8, 0)?.copy()?.matmul(&x.reshape([8, 2])?)?;
-        assert_eq!(results[3].to_vec()?, packed.to_vec()?);
-        for (found, expected) in results.iter().zip(cuprum::unfused(|| formulas(&x))?) {
-            assert_eq!(found.to_vec()?, expected.to_vec()?);
-        }
-        Ok(())
-    });
+    on_each_device(captured_formulas);
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn captured_formulas_see_new_inputs_on_the_mock() {
+    use crate::runtime::mock::{EXECUTE, with_mock};
+    with_mock(&[EXECUTE, ("CUPRUM_ARCH", "sm_70")], captured_formulas);
+}
+
+fn captured_formulas() -> Result<()> {
+    let mut x = Array::<f32>::zeros([4, 4])?;
+    let formulas = |x: &Array<f32>| -> Result<_> {
+        let moving = (x * 2.0).windows(2, -1)?.sum_axis(-1)?;
+        let both = (x + 1.0).windows(2, 0)?.windows(3, 1)?.flip(-1)? * 3.0;
+        let diagonal = (x - x.t() * 2.0).diagonal(1, 0, 1)? + 1.0;
+        let filtered = x.flatten()?.windows(8, 0)?.matmul(&x.reshape([8, 2])?)?;
+        let padded = x.tril(0)?.roll(1, 0)?.tile([2, 1])?.pad([(1, 2)], Pad::Reflect)?;
+        Ok([moving, both, diagonal, filtered, padded])
+    };
+    let (graph, results) = Graph::capture(|| formulas(&x))?;
+    x.copy_from_slice(&Vec::from_iter((0..16u8).map(f32::from)))?;
+    graph.launch()?;
+    assert_eq!(results[2].to_vec()?, [-6.0, -11.0, -16.0]);
+    let packed = x.flatten()?.windows(8, 0)?.copy()?.matmul(&x.reshape([8, 2])?)?;
+    assert_eq!(results[3].to_vec()?, packed.to_vec()?);
+    for (found, expected) in results.iter().zip(cuprum::unfused(|| formulas(&x))?) {
+        assert_eq!(found.to_vec()?, expected.to_vec()?);
+    }
+    Ok(())
 }
