@@ -1,6 +1,6 @@
 //! Repeating and rotating elements.
 
-use crate::array::{Layout, Shape};
+use crate::array::{Layout, Shape, Untyped};
 use crate::engine::axes::resolve;
 use crate::error::{ensure, error};
 use crate::runtime::capture;
@@ -34,7 +34,7 @@ impl<T: Element> Array<T> {
     /// so this waits, and a graph cannot capture it.
     pub fn repeat_each<I: Integer>(&self, counts: &Array<I>, axis: impl AxisIndex) -> Result<Self> {
         capture::forbid("add up the counts of `repeat_each` on the host")?;
-        crate::array::Untyped::common_device("repeat_each", [&self.raw, &counts.raw])?;
+        Untyped::common_device("repeat_each", [&self.raw, &counts.raw])?;
         let (axis, shape) = (resolve("repeat_each", axis, self.shape())?, self.shape());
         let counts = counts.broadcast_to([shape[axis]]).map_err(|_| {
             error!(
@@ -48,7 +48,9 @@ impl<T: Element> Array<T> {
         }
         let (least, most, ends) = (counts.min()?, counts.max()?, counts.cast::<u64>()?.cumsum()?);
         let (least, most) = (least.item()?, most.item()?);
-        ensure!(least >= I::ZERO, InvalidInput, "`repeat_each` got the negative count {least}");
+        if least < I::ZERO {
+            return Err(error!(InvalidInput, "`repeat_each` got the negative count {least}"));
+        }
         ensure!(
             most.cast::<u64>().checked_mul(counts.len() as u64).is_some(),
             Shape,
