@@ -11,6 +11,7 @@ macro_rules! pages {
 pages! {
     readme: "../README.md",
     arrays: "../docs/arrays.md",
+    files: "../docs/files.md",
     matmul: "../docs/matmul.md",
     fusion: "../docs/fusion.md",
     streams: "../docs/streams.md",

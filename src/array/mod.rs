@@ -12,7 +12,8 @@ use std::marker::PhantomData;
 
 pub use buffer::Buffer;
 pub use guard::{HostGuard, HostGuardMut};
-pub(crate) use layout::{Layout, MAX_AXES, Shape, broadcast_shapes};
+pub use layout::INFER;
+pub(crate) use layout::{Layout, MAX_AXES, Shape, broadcast_shapes, inferred};
 pub(crate) use untyped::{Untyped, carrier};
 
 use crate::runtime::Memory;

@@ -109,9 +109,9 @@ impl Untyped {
 
     pub(crate) fn ensure_writable(&self, operation: &str) -> Result<()> {
         ensure!(
-            !self.layout.is_broadcast(),
+            !self.layout.repeats(),
             InvalidInput,
-            "`{operation}` cannot write to a broadcast view of shape {:?}, whose elements repeat; call `copy` first",
+            "`{operation}` cannot write to a broadcast or sliding-window view of shape {:?}, whose elements repeat; call `copy` first",
             self.shape()
         );
         Ok(())

@@ -55,7 +55,7 @@ pub(crate) fn resolve(operation: &str, axis: impl AxisIndex, shape: &[usize]) ->
     place_in(operation, axis.number(), shape)
 }
 
-/// Axes to reduce or to rearrange: one (`1`, or `-1` for the last), several (`[0, -1]`) or all
+/// Axes to reduce or to rearrange: one (`1`, or `-1` for the last), several (`[0, 2]`) or all
 /// (`..`).
 ///
 /// Reduced axes leave the result's shape, unless [`Axes::keep`] leaves them there with length 1.
@@ -140,6 +140,7 @@ impl From<&[usize]> for Axes {
     }
 }
 
+// A list of `i32` too would leave `[axis as _]` without a type.
 impl<const N: usize> From<[usize; N]> for Axes {
     fn from(axes: [usize; N]) -> Self {
         axes[..].into()
@@ -163,19 +164,6 @@ impl From<i32> for Axes {
         Self::of(&[axis])
     }
 }
-
-/// Not for every length: `[]` would then have no type.
-macro_rules! from_signed_lists {
-    ($($len:literal)*) => {$(
-        impl From<[i32; $len]> for Axes {
-            fn from(axes: [i32; $len]) -> Self {
-                Self::of(&axes)
-            }
-        }
-    )*};
-}
-
-from_signed_lists!(1 2 3 4 5 6 7 8);
 
 impl From<RangeFull> for Axes {
     fn from(_: RangeFull) -> Self {

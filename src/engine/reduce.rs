@@ -41,21 +41,21 @@ pub(crate) fn run_into(
 
     // The output joins the loop as if broadcast along the reduced axes.
     Layout::contiguous(&shape)?;
+    let is_reduced = |axis| axes.contains(axis, shape.len());
     let mut kept = output
         .layout
         .axes()
         .enumerate()
-        .filter(|&(axis, _)| !(axes.are_kept() && axes.contains(axis)));
+        .filter(|&(axis, _)| !(axes.are_kept() && is_reduced(axis)));
     let spread = (0..shape.len()).map(|axis| {
-        if axes.contains(axis) { None } else { kept.next() }.map_or((1, 0), |(_, kept)| kept)
+        if is_reduced(axis) { None } else { kept.next() }.map_or((1, 0), |(_, kept)| kept)
     });
     let mut operands = Loop::new(Function::Reduce(Static(kernel)), &shape);
-    bind(kinds, inputs).try_for_each(|(kind, input)| {
-        operands.add_input(kind, input, |axis| axes.contains(axis))
-    })?;
+    bind(kinds, inputs)
+        .try_for_each(|(kind, input)| operands.add_input(kind, input, is_reduced))?;
     operands.add_array(output, &Layout::from_axes(output.layout.offset, spread)?)?;
     if output.layout.len() == 0 {
         return Ok(());
     }
-    operands.submit(device, |axis| axes.contains(axis))
+    operands.submit(device, is_reduced)
 }

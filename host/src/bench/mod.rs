@@ -2,6 +2,7 @@
 
 mod bandwidth;
 mod cliffs;
+mod indexing;
 mod launch;
 mod matmul;
 mod matmul_problem;

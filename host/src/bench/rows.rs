@@ -4,14 +4,14 @@ use std::fmt::{self, Display};
 
 use anyhow::{Result, ensure};
 use clap::ValueEnum;
-use cuprum::bf16;
+use cuprum::{bf16, f16};
 
 use super::matmul_problem::Problem;
 use super::programs::networks::{self, Gpt2Size};
 use super::programs::{formulas, grids};
 use super::rig::{Measurement, Rig};
 use super::transfer::Against;
-use super::{bandwidth, cliffs, launch, matmul, threads, transfer};
+use super::{bandwidth, cliffs, indexing, launch, matmul, threads, transfer};
 use crate::matmul_reference::Format;
 
 /// The seconds that a row spends on timing, and those of a row in a long series.
@@ -66,6 +66,10 @@ const GENERAL: &[(&str, &str, f64, Work)] = &[
     ("var/f32",                   "copy",   0.85, |rig| bandwidth::var_of_rows(rig, [1, LARGE])),
     ("var/f32/22369621x3/axis1",  "copy",   0.60, |rig| bandwidth::var_of_rows(rig, [LARGE / 4 / 3, 3])),
     ("copy/u8/nhwc-to-nchw",      "copy",   0.55, |rig| bandwidth::planar_copy(rig, [LARGE / 3 / 512 / 512, 512, 512, 3])),
+    ("concatenate/f32/4096-parts", "copy",  0.10, |rig| indexing::join(rig, LARGE / 4, 4096, false)),
+    ("stack/f32/64/last-axis",    "copy",   0.60, |rig| indexing::join(rig, LARGE / 4, 64, true)),
+    ("scatter-add/f32/256-bins",  "copy",   0.40, |rig| indexing::scatter_add::<f32>(rig, LARGE / 4, 256)),
+    ("scatter-add/f16/256-bins",  "copy",   0.25, |rig| indexing::scatter_add::<f16>(rig, LARGE / 4, 256)),
     ("user/pipeline",             "copy",   0.95, |rig| bandwidth::pipeline(rig, LARGE)),
     ("user/softplus",             "copy",   0.65, |rig| bandwidth::softplus(rig, LARGE)),
     ("user/sum-of-squares",       "copy",   0.95, |rig| bandwidth::sum_of_squares(rig, LARGE)),
@@ -290,6 +294,9 @@ mod tests {
             |rig| bandwidth::sum_axis(rig, [300, 17], 1),
             |rig| bandwidth::var_of_rows(rig, [300, 3]),
             |rig| bandwidth::planar_copy(rig, [2, 9, 17, 3]),
+            |rig| indexing::join(rig, 3001, 130, false),
+            |rig| indexing::join(rig, 3001, 9, true),
+            |rig| indexing::scatter_add::<f16>(rig, 30_001, 256),
             |rig| launch::add(rig, 3001),
             |rig| launch::replay(rig, 3001),
             |rig| launch::expression(rig, 3001),

@@ -22,7 +22,7 @@ fn mean(x: &Untyped, axes: &Axes) -> Result<Untyped> {
 fn squares(x: &Untyped, axes: &Axes) -> Result<Untyped> {
     let (reduction, center) = match x.dtype {
         DType::BF16 | DType::F32 => {
-            let reduced = (0..x.shape().len()).filter(|&axis| axes.contains(axis));
+            let reduced = (0..x.shape().len()).filter(|&axis| axes.contains(axis, x.shape().len()));
             let first = |layout: Layout, axis| layout.narrowed(axis, 0..x.shape()[axis].min(1));
             (statistics::moments::INSTANCES, x.view(reduced.fold(x.layout, first)))
         }
