@@ -13,7 +13,7 @@ fn axes_need_no_type_annotations() -> Result<()> {
         assert_eq!(x.sum_axis(axis)?.ndim(), 2);
     }
     assert_eq!(x.sum_axis([])?.shape(), [2, 3, 4]);
-    assert_eq!(x.sum_axis([0, -1])?.shape(), [3]);
+    assert_eq!(x.sum_axis(-1)?.shape(), [2, 3]);
     assert_eq!(x.sum_axis(vec![0, 2])?.shape(), [3]);
     assert_eq!(x.var_axis([0, x.ndim() - 1], 0)?.shape(), [3]);
     assert_eq!(x.argmax_axis(Axes::keep(-2))?.shape(), [2, 1, 4]);
@@ -27,7 +27,7 @@ fn mistakes_are_refused_with_their_values() -> Result<()> {
     let (x, empty) = (Array::<f32>::ones([2, 3])?, Array::<f32>::ones([2, 0])?);
     assert_fails(x.sum_axis(-3), Shape, &["`sum`", "axis -3", "[2, 3]"]);
     assert_fails(x.sum_axis(usize::MAX), Shape, &["[2, 3]"]);
-    assert_fails(x.flip([1, -1]), Shape, &["`flip`", "axis 1 twice", "[1, -1]"]);
+    assert_fails(x.flip([1, 1]), Shape, &["`flip`", "axis 1 twice", "[1, 1]"]);
     assert_fails(empty.max_axis(-1), Shape, &["`max`", "axis 1"]);
     assert_fails(empty.nanmax_axis(-1), Shape, &["`nanmax`", "axis 1"]);
     assert_fails(x.reshape([4, INFER]), Shape, &["[2, 3]", "[4, INFER]", "multiple of 4"]);

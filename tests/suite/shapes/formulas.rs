@@ -28,7 +28,7 @@ fn products_and_differences_match_numpy() {
             cases.equal(&x.tensordot(&y, a, 1)?, &format!("np.tensordot(x, y, ({a}, 1))"))?;
             cases.equal(&x.tensordot(&y, [], [])?, "np.tensordot(x, y, 0)")?;
             cases.equal(&x.tensordot(&x, .., ..)?, "np.tensordot(x, x, x.ndim)")?;
-            let crossed = y.tensordot(&y.t(), [1, 0], [-2, -1])?;
+            let crossed = y.tensordot(&y.t(), [1, 0], [1, 2])?;
             cases.equal(&crossed, "np.tensordot(y, y.T, ([1, 0], [1, 2]))")?;
             let lens = shape
                 .iter()

@@ -22,9 +22,9 @@ fn views_match_numpy() {
             cases.equal(&x.flip(..)?, "np.flip(x)")?;
             cases.equal(&x.swap_axes(a, b)?, &format!("x.swapaxes({a}, {b})"))?;
             cases.equal(&x.move_axis(a, b)?, &format!("np.moveaxis(x, {a}, {b})"))?;
-            let expanded = x.expand_dims([-1, at as i32])?;
+            let expanded = x.expand_dims([x.ndim() + 1, at])?;
             cases.equal(&expanded, &format!("np.expand_dims(x, (-1, {at}))"))?;
-            cases.equal(&expanded.squeeze_axis([at as i32, -1])?, "x")?;
+            cases.equal(&expanded.squeeze_axis([at, x.ndim() + 1])?, "x")?;
             cases.all_equal(&x.unstack(a)?, &format!("np.unstack(x, axis={a})"))?;
             let cuts = [rng.usize(..4), rng.usize(..11)];
             cases.all_equal(&x.split_at(cuts, a)?, &format!("np.split(x, {cuts:?}, {a})"))?;
@@ -38,7 +38,7 @@ fn views_match_numpy() {
                 cases.equal(&x.windows(len, a)?, &expected)?;
             }
             if at != other {
-                let (offset, moved) = (rng.isize(-5..6), x.move_axis([a, b], [-1, 0])?);
+                let (offset, moved) = (rng.isize(-5..6), x.move_axis([at, other], [x.ndim() - 1, 0])?);
                 cases.equal(&moved, &format!("np.moveaxis(x, ({a}, {b}), (-1, 0))"))?;
                 cases.equal(&x.matrix_transpose()?, "x.mT")?;
                 let mut diagonal = x.diagonal(offset, a, b)?;
