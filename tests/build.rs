@@ -9,6 +9,7 @@ use cuda_builder::{CudaBuilder, CudaBuilderError, NvvmArch};
 
 fn main() -> Result<(), Box<dyn Error>> {
     CudaBuilder::new("suite/kernels/mod.rs").build()?;
+    CudaBuilder::new("suite/conformance/cases/mod.rs").build()?;
     CudaBuilder::new("suite/own/located.rs").panic_locations(true).build()?;
 
     println!("cargo:rustc-check-cfg=cfg(rust_src_missing)");

@@ -1,8 +1,10 @@
 //! From a kernel's descriptor to work for a device: finding its PTX, loading it on first use, and
 //! checking a launch against the limits.
 
+use std::collections::HashMap;
+use std::collections::hash_map::Entry::{Occupied, Vacant};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::{Mutex, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use cuda_std::__private::Entry;
 use cuprum_archive::Archive;
@@ -69,16 +71,20 @@ struct Slot {
 }
 
 /// The kernels that one card has loaded, by each entry's number. They are never unloaded.
-///
-/// Shelf `n` has 2^n slots, so the table grows without moving, and a look-up takes no lock.
 #[derive(Default)]
-pub struct Functions([OnceLock<Box<[Slot]>>; 32]);
+pub struct Functions {
+    /// Shelf `n` has 2^n slots, so the table grows without moving, and a look-up takes no lock.
+    shelves: [OnceLock<Box<[Slot]>>; 32],
+    /// The modules that have mutable statics, by package and PTX. The builder gives all the kernels
+    /// that share a static the same PTX, and one module for them makes it one variable.
+    with_statics: Mutex<HashMap<(&'static str, String), Arc<Module>>>,
+}
 
 impl Functions {
     fn slot(&self, entry: &Entry) -> &Slot {
         static ENTRIES: AtomicUsize = AtomicUsize::new(1);
         let number = *entry.slot.get_or_init(|| ENTRIES.fetch_add(1, Relaxed));
-        let (shelf, first) = (&self.0[number.ilog2() as usize], 1 << number.ilog2());
+        let (shelf, first) = (&self.shelves[number.ilog2() as usize], 1 << number.ilog2());
         &shelf.get_or_init(|| (0..first).map(|_| Slot::default()).collect())[number - first]
     }
 }
@@ -105,7 +111,17 @@ fn load<'a>(card: &Card, entry: &Entry, slot: &'a Slot) -> Result<&'a Function> 
     let _loading = lock(&slot.loading);
     get_or_try_init(&slot.function, || {
         let ptx = find_ptx(entry)?;
-        card.with_room(|| Module::load(card.gpu, &ptx)?.function(entry.name))
+        card.with_room(|| module(card, entry.package, &ptx)?.function(entry.name))
+    })
+}
+
+fn module(card: &Card, package: &'static str, ptx: &str) -> Result<Arc<Module>> {
+    if !ptx.contains("// cuprum.statics") {
+        return Module::load(card.gpu, ptx);
+    }
+    Ok(match lock(&card.functions.with_statics).entry((package, ptx.to_owned())) {
+        Occupied(loaded) => loaded.get().clone(),
+        Vacant(place) => place.insert(Module::load(card.gpu, ptx)?).clone(),
     })
 }
 

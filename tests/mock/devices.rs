@@ -102,9 +102,15 @@ export! {
         Ok(())
     }
 
-    // The interpreter's stack has no bound, so no limit needs raising.
+    // The only limit is that on the stack. The interpreter, whose frames are not a GPU's, ignores it.
     fn cuCtxGetLimit(machine, value: Out<usize>, _limit: u32) {
-        machine.context().and_then(|_| give(value, usize::MAX))
+        give(value, machine.stack_limits.get(&machine.context()?).copied().unwrap_or(1024))
+    }
+
+    fn cuCtxSetLimit(machine, _limit: u32, value: usize) {
+        let context = machine.context()?;
+        machine.stack_limits.insert(context, value);
+        Ok(())
     }
 
     fn cuCtxEnablePeerAccess(machine, peer: Context, _flags: u32) {

@@ -35,6 +35,7 @@ pub struct Machine {
     pub calls: BTreeMap<&'static str, usize>,
     pub faults: BTreeMap<Context, u32>,
     pub peers: BTreeSet<(Context, Context)>,
+    pub stack_limits: BTreeMap<Context, usize>,
     /// By address.
     pub allocations: BTreeMap<usize, Allocation>,
     /// By card, and `None` for the host.

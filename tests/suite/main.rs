@@ -4,6 +4,7 @@
 
 mod api;
 mod child;
+mod conformance;
 mod copies;
 mod cumsum;
 mod display;

@@ -1,4 +1,4 @@
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use crate::{Kernel, MAGIC, escape};
 
@@ -44,19 +44,17 @@ impl Writer {
         put_bytes(&mut out, self.unavailable.as_bytes());
 
         let mut chunks: Vec<String> = Vec::new();
+        // Kernels that share a module share its text.
+        let mut places = HashMap::new();
         put_number(&mut out, self.kernels.len());
         for ((package, entry), Kernel { ptx, digest }) in &self.kernels {
-            if chunks.last().is_none_or(|chunk| chunk.len() + ptx.len() > CHUNK_BYTES) {
-                chunks.push(String::new());
-            }
-            let last = chunks.len() - 1;
+            let (chunk, offset) = *places.entry(ptx).or_insert_with(|| append(&mut chunks, ptx));
             put_bytes(&mut out, package.as_bytes());
             put_bytes(&mut out, entry.as_bytes());
             put_number(&mut out, *digest as usize);
-            put_number(&mut out, last);
-            put_number(&mut out, chunks[last].len());
+            put_number(&mut out, chunk);
+            put_number(&mut out, offset);
             put_number(&mut out, ptx.len());
-            chunks[last].push_str(ptx);
         }
 
         put_number(&mut out, chunks.len());
@@ -68,6 +66,16 @@ impl Writer {
         out.push(0);
         out
     }
+}
+
+/// Returns the number of the chunk that `ptx` goes into, and its offset there.
+fn append(chunks: &mut Vec<String>, ptx: &str) -> (usize, usize) {
+    if chunks.last().is_none_or(|chunk| chunk.len() + ptx.len() > CHUNK_BYTES) {
+        chunks.push(String::new());
+    }
+    let last = chunks.len() - 1;
+    chunks[last].push_str(ptx);
+    (last, chunks[last].len() - ptx.len())
 }
 
 fn put_number(out: &mut Vec<u8>, number: usize) {

@@ -18,8 +18,9 @@ use crate::{NvvmArch, files, hash};
 #[must_use = "nothing is compiled until `build` is called"]
 pub struct CudaBuilder {
     path: PathBuf,
-    arch: NvvmArch,
     copy_to: Option<PathBuf>,
+    final_module_path: Option<PathBuf>,
+    stack_size: Option<usize>,
     pub(crate) options: Options,
 }
 
@@ -30,27 +31,48 @@ impl CudaBuilder {
     ///   dependencies that are `no_std`;
     /// - the folder of a library crate.
     ///
-    /// The GPU build is `no_std` whether or not the source says so. It has the `abi_ptx` feature, which the source
-    /// must not enable again.
+    /// Every crate of the GPU build is `no_std` whether or not it says so. The kernels' own has the `abi_ptx`
+    /// feature, which it must not enable again.
     pub fn new(path: impl AsRef<Path>) -> Self {
         Self {
             path: path.as_ref().to_owned(),
-            arch: NvvmArch::default(),
             copy_to: None,
+            final_module_path: None,
+            stack_size: None,
             options: Options::default(),
         }
     }
 
     /// Sets the oldest architecture that the kernels are to run on, which lets inline assembly use its instructions.
     /// The default is compute capability 7.0.
+    ///
+    /// As in Rust-CUDA, `cfg(target_feature = "compute_70")` and its kin then hold for this architecture and for
+    /// those that it includes.
     pub fn arch(mut self, arch: NvvmArch) -> Self {
-        self.arch = arch;
+        self.options.arch = arch;
         self
     }
 
     /// Also writes the PTX file to `path`, for a program that loads it by itself.
     pub fn copy_to(mut self, path: impl AsRef<Path>) -> Self {
         self.copy_to = Some(path.as_ref().to_owned());
+        self
+    }
+
+    /// Also writes the LLVM IR that the PTX is generated from to `path`, for debugging.
+    pub fn final_module_path(mut self, path: impl AsRef<Path>) -> Self {
+        self.final_module_path = Some(path.as_ref().to_owned());
+        self
+    }
+
+    /// Sets the bytes of stack for each GPU thread of the kernels that recurse or call through pointers. Other
+    /// kernels get exactly what they need.
+    ///
+    /// By default recursion gets 32 KiB, or down to 8 KiB where that would take over an eighth of the card's memory
+    /// or half of what is free. The driver sets a stack aside for each thread that the card can hold, which on an
+    /// H100 is 270,336.
+    pub fn stack_size(mut self, bytes: usize) -> Self {
+        self.stack_size = Some(bytes);
         self
     }
 
@@ -74,7 +96,7 @@ impl CudaBuilder {
     ///
     /// # Errors
     ///
-    /// If the kernels do not compile, share a name or need a function that the GPU lacks, and if `rust-src` is
+    /// If the kernels do not compile, share a name or do what they cannot do on a GPU, and if `rust-src` is
     /// missing though [`copy_to`](Self::copy_to) asks for the PTX.
     pub fn build(self) -> Result<PathBuf> {
         let out_dir = PathBuf::from(cargo_variable("OUT_DIR")?);
@@ -95,7 +117,12 @@ impl CudaBuilder {
             match compile::compile(&source, &toolchain, &self.options, &target_dir(&out_dir)) {
                 Ok(output) => {
                     output.inputs.iter().for_each(|input| rerun_if_changed(input));
-                    let module = Module::parse(&output.ptx, self.arch.target())?;
+                    if let Some(path) = &self.final_module_path {
+                        files::update(path, &output.ir)?;
+                    }
+                    let mut module = Module::parse(&output.ptx, &output.ir, self.options.arch.target())
+                        .map_err(|error| toolchain.suspect(error))?;
+                    module.stack_size = self.stack_size.map(|bytes| bytes as u64);
                     collected.add(&source, &module)?;
                     module.whole()?
                 }
@@ -105,7 +132,7 @@ impl CudaBuilder {
                     collected.archive.set_unavailable(missing.to_string());
                     format!("// {missing}\n")
                 }
-                Err(error) => return Err(error),
+                Err(error) => return Err(toolchain.suspect(error)),
             };
 
         let archive_file = out_dir.join("kernels.bin");

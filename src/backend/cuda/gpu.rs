@@ -1,6 +1,6 @@
 //! Finding the cards, their contexts, and what a failed call means.
 
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{LazyLock, Mutex, OnceLock};
 
 use cust::context::{Context, CurrentContext};
@@ -81,6 +81,10 @@ pub struct Gpu {
     /// The cards that [`Self::befriend`] has seen to.
     peers: Mutex<Vec<usize>>,
     pub(super) panic_slot: OnceLock<PanicSlot>,
+    /// Held while the limit on the stack is read and raised.
+    pub(super) raising_stack: Mutex<()>,
+    /// That limit, once a kernel depends on it; until then 0.
+    pub(super) stack_bytes: AtomicUsize,
     pub(super) stagers: Mutex<Vec<staging::Stager>>,
 }
 
@@ -180,6 +184,8 @@ impl Gpu {
             reported: AtomicBool::new(false),
             peers: Mutex::default(),
             panic_slot: OnceLock::new(),
+            raising_stack: Mutex::default(),
+            stack_bytes: AtomicUsize::new(0),
             stagers: Mutex::default(),
         })
     }
@@ -277,7 +283,15 @@ impl Gpu {
         if !failure::ends_context(code) {
             return explain(None);
         }
-        let fault = explain(self.panic_slot.get().and_then(PanicSlot::report));
+        let mut fault = explain(self.panic_slot.get().and_then(PanicSlot::report));
+        // An overflow shows as an illegal address, or as a hardware stack error.
+        if let (700 | 714, bytes @ 1..) = (code, self.stack_bytes.load(Relaxed)) {
+            fault = error!(
+                Fault,
+                "{fault}. A kernel that recurses may have used up its {bytes} bytes of stack, which `CudaBuilder::stack_size` sets"
+            )
+            .with_driver_code(code);
+        }
         self.reported.store(true, Relaxed);
         self.lost.get_or_init(|| fault).clone().with_driver_code(code)
     }

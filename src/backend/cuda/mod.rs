@@ -10,6 +10,7 @@ mod module;
 pub mod nvrtc;
 mod queue;
 pub mod splice;
+mod stack;
 mod staging;
 mod tensor_map;
 

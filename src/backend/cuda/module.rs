@@ -6,9 +6,9 @@ use std::sync::Arc;
 
 use cuda_std::__private::PanicReport;
 use cust::sys::CUfunction_attribute::{self, *};
-use cust::sys::{CUfunc_st, CUfunction, CUjit_option, CUlimit, CUmod_st, CUresult};
+use cust::sys::{CUfunc_st, CUfunction, CUjit_option, CUmod_st, CUresult};
 
-use super::{Block, Command, Gpu, Handle, Queue, Space, driver};
+use super::{Block, Command, Gpu, Handle, Queue, Space, driver, stack};
 use crate::backend::get_or_try_init;
 use crate::error::error;
 use crate::{Error, ErrorKind, Result};
@@ -41,9 +41,7 @@ impl Module {
         if ptx.contains("__cuprum_panic_slot") {
             module.connect_panic_slot()?;
         }
-        if ptx.contains("vprintf") && ptx.contains(".callprototype") {
-            reserve_formatting_stack(gpu)?;
-        }
+        stack::reserve(gpu, ptx)?;
         Ok(module)
     }
 
@@ -156,20 +154,6 @@ impl Module {
         unsafe { Command::Copy { to, from, bytes: bytes.min(8), peer: None }.enqueue(&queue) }?;
         queue.synchronize()
     }
-}
-
-/// Rust's formatting calls through pointers, so the driver cannot tell how much stack it needs and
-/// would give it 1 KiB. Formatting a float takes about four.
-fn reserve_formatting_stack(gpu: &Gpu) -> Result<()> {
-    const BYTES: usize = 8 << 10;
-    let (what, mut bytes) = ("reserving stack for a kernel that prints", 0);
-    // SAFETY: writes one integer.
-    gpu.call(what, || unsafe { driver::cuCtxGetLimit(&mut bytes, CUlimit::CU_LIMIT_STACK_SIZE) })?;
-    if bytes < BYTES {
-        // SAFETY: takes plain values.
-        gpu.call(what, || unsafe { driver::cuCtxSetLimit(CUlimit::CU_LIMIT_STACK_SIZE, BYTES) })?;
-    }
-    Ok(())
 }
 
 fn as_compile_error(cause: Error, log: &str) -> Error {

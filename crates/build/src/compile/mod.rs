@@ -1,5 +1,6 @@
 //! Runs cargo for the GPU target.
 
+mod supplement;
 mod sysroot;
 mod toolchain;
 
@@ -13,7 +14,7 @@ pub(crate) use toolchain::{RUST_SRC_VARIABLE, Toolchain};
 
 use crate::error::{CudaBuilderError, Result};
 use crate::source::{Crate, Source};
-use crate::{files, hash};
+use crate::{NvvmArch, files, hash};
 
 pub(crate) const TARGET: &str = "nvptx64-nvidia-cuda";
 
@@ -29,6 +30,8 @@ const CODEGEN_FLAGS: &[&str] = &[
     // An array stays in registers only if the loops that index it are unrolled completely.
     "-Cllvm-args=-unroll-threshold=20000",
     "-Cllvm-args=-unroll-full-max-count=128",
+    // Converting between floats and 128-bit integers would otherwise call a library that the GPU lacks.
+    "-Cllvm-args=-expand-fp-convert-bits=64",
 ];
 
 /// Fat LTO in one unit leaves a single self-contained PTX file, so no linker is needed.
@@ -43,12 +46,16 @@ const PROFILE: &[(&str, &str)] = &[
     ("INCREMENTAL", "false"),
 ];
 
-/// For the kernel crate alone. It may deny warnings, and would get one for saying `no_std` itself.
-const KERNEL_CRATE_FLAGS: &[&str] =
-    &["-Zcrate-attr=no_std", "-Zcrate-attr=feature(abi_ptx)", "--cap-lints=allow"];
+/// For every crate but `core`. As in Rust-CUDA, none has to say `no_std` itself. Lints are left to the host's build,
+/// where the user sees them once.
+const CRATE_FLAGS: &[&str] = &["-Zcrate-attr=no_std", "--cap-lints=allow"];
+
+/// For the kernel crate alone.
+const KERNEL_CRATE_FLAGS: &[&str] = &["-Zcrate-attr=feature(abi_ptx)"];
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Options {
+    pub(crate) arch: NvvmArch,
     pub(crate) cargo_args: Vec<String>,
     pub(crate) panic_locations: bool,
     /// Keeps this machine's paths out of the PTX.
@@ -59,6 +66,8 @@ pub(crate) struct Options {
 
 pub(crate) struct Output {
     pub(crate) ptx: String,
+    /// The LLVM IR that the PTX was generated from.
+    pub(crate) ir: String,
     /// The files that the PTX depends on.
     pub(crate) inputs: BTreeSet<PathBuf>,
 }
@@ -76,11 +85,14 @@ pub(crate) fn compile(
     let sysroot = sysroot::ensure(toolchain, &rust_src, &work_dir)?;
     let krate = source.to_crate(toolchain, &work_dir)?;
     let ptx_file = ptx_file(&krate, options, &work_dir)?;
+    let ir_file = ptx_file.with_extension("ll");
+    let mut flags = rustflags(options, &sysroot);
+    flags.extend(supplement::renaming_flags(&work_dir)?);
 
     let mut cargo = toolchain.cargo();
     cargo.current_dir(&krate.config_dir);
     // RUSTFLAGS would lose to the encoded form that a build script inherits.
-    cargo.env("CARGO_ENCODED_RUSTFLAGS", rustflags(options, &sysroot).join("\x1f"));
+    cargo.env("CARGO_ENCODED_RUSTFLAGS", flags.join("\x1f"));
     cargo.env("CARGO_TARGET_DIR", &work_dir).env("CARGO_BUILD_BUILD_DIR", &work_dir);
     cargo.envs(PROFILE.iter().map(|(key, value)| (format!("CARGO_PROFILE_RELEASE_{key}"), value)));
     cargo.args([
@@ -95,6 +107,7 @@ pub(crate) fn compile(
     cargo.arg("--manifest-path").arg(&krate.manifest).args(&options.cargo_args);
     cargo.arg("--").args(KERNEL_CRATE_FLAGS).args(&krate.rustc_args);
     cargo.arg(format!("--emit=asm={}", ptx_file.display()));
+    cargo.arg(format!("--emit=llvm-ir={}", ir_file.display()));
     run_offline_first(&mut cargo)?;
 
     let dep_info = work_dir.join(TARGET).join(format!("release/lib{}.d", krate.lib_name));
@@ -107,14 +120,13 @@ pub(crate) fn compile(
         inputs.insert(file);
     }
     inputs.retain(|file| !file.starts_with(target_dir) && file.exists());
-    Ok(Output { ptx: files::read(&ptx_file)?, inputs })
+    Ok(Output { ptx: files::read(&ptx_file)?, ir: files::read(&ir_file)?, inputs })
 }
 
 fn rustflags(options: &Options, sysroot: &Path) -> Vec<String> {
-    let mut flags: Vec<String> = CODEGEN_FLAGS.iter().map(|&flag| flag.to_owned()).collect();
+    let mut flags: Vec<String> = CODEGEN_FLAGS.iter().chain(CRATE_FLAGS).map(|&flag| flag.to_owned()).collect();
     flags.push(format!("--sysroot={}", sysroot.display()));
-    // Warnings are left to the host's build, where the user sees them once.
-    flags.push("-Awarnings".to_owned());
+    flags.extend(options.arch.features().map(|name| format!("--cfg=target_feature={name:?}")));
     if options.panic_locations {
         flags.push("--cfg=cuprum_panic_locations".to_owned());
     }
@@ -132,7 +144,7 @@ fn rustflags(options: &Options, sysroot: &Path) -> Vec<String> {
     flags
 }
 
-/// Where rustc is to write the PTX.
+/// Where rustc is to write the PTX, and beside it the IR.
 ///
 /// Cargo does not know of this file, and would not notice that it is gone. It does notice a new argument, so a
 /// missing file is replaced by one with a new name.
@@ -140,13 +152,16 @@ fn ptx_file(krate: &Crate, options: &Options, work_dir: &Path) -> Result<PathBuf
     let variant = format!("{:?}", (&krate.manifest, &krate.rustc_args, &options.cargo_args));
     let dir = work_dir.join("ptx").join(hash::key([
         variant,
-        format!("{:?}", (options.panic_locations, options.reproducible)),
+        format!("{:?}", (options.arch, options.panic_locations, options.reproducible)),
     ]));
     files::create_dir(&dir)?;
-    match files::list(&dir).pop() {
-        Some(file) if !options.afresh => return Ok(file),
-        Some(file) => fs::remove_file(&file).map_err(CudaBuilderError::io(&file))?,
-        None => {}
+    match &files::list(&dir)[..] {
+        [_ir, ptx] if !options.afresh => return Ok(ptx.clone()),
+        old => {
+            for file in old {
+                fs::remove_file(file).map_err(CudaBuilderError::io(file))?;
+            }
+        }
     }
     let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
     Ok(dir.join(format!("{}.ptx", now.as_nanos())))

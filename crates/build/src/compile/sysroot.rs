@@ -3,11 +3,12 @@
 //! This calls rustc directly. Cargo's `-Zbuild-std` would resolve all of `std`'s dependencies in the registry, which
 //! fails offline and with vendored sources, and would hash the location of rust-src into every symbol.
 
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::toolchain::{Toolchain, run};
-use super::{CODEGEN_FLAGS, TARGET};
-use crate::error::Result;
+use super::{CODEGEN_FLAGS, TARGET, supplement};
+use crate::error::{CudaBuilderError, Result};
 use crate::{files, hash};
 
 /// rustc insists on this crate, but leaves it out of LTO, so nothing in it could reach the PTX.
@@ -29,8 +30,7 @@ const LIBRARY_FLAGS: &[&str] = &[
 
 /// A sysroot under `work_dir` with `core` for the GPU in it, compiled now if need be.
 pub(super) fn ensure(toolchain: &Toolchain, rust_src: &Path, work_dir: &Path) -> Result<PathBuf> {
-    let version = run(toolchain.rustc().arg("-vV"))?;
-    let identity = [&*version, &rust_src.to_string_lossy()];
+    let identity = [toolchain.version(), &rust_src.to_string_lossy(), &supplement::key()];
     let key = hash::key(identity.iter().chain(CODEGEN_FLAGS).chain(LIBRARY_FLAGS));
     let sysroot = work_dir.join("sysroot").join(key);
     let complete = sysroot.join("complete");
@@ -45,16 +45,19 @@ pub(super) fn ensure(toolchain: &Toolchain, rust_src: &Path, work_dir: &Path) ->
         .unwrap_or("2024");
     let builtins = sysroot.join("compiler_builtins.rs");
     files::update(&builtins, COMPILER_BUILTINS)?;
-    for (name, root) in
-        [("core", rust_src.join("core/src/lib.rs")), ("compiler_builtins", builtins)]
-    {
+    let library = sysroot.join("library");
+    let core = supplement::mended_core(rust_src, &library)?;
+    for (name, root) in [("core", core), ("compiler_builtins", builtins)] {
         let mut rustc = toolchain.rustc();
         rustc.arg(root).args(["--crate-name", name, "--edition", edition, "--target", TARGET]);
         rustc.args(LIBRARY_FLAGS).args(CODEGEN_FLAGS).arg("--sysroot").arg(&sysroot);
         rustc.arg(format!("--remap-path-prefix={}=/sysroot", sysroot.display()));
-        rustc.arg(format!("--remap-path-prefix={}=/library", rust_src.display()));
+        for folder in [rust_src, &library] {
+            rustc.arg(format!("--remap-path-prefix={}=/library", folder.display()));
+        }
         run(rustc.arg("--out-dir").arg(sysroot.join("lib/rustlib").join(TARGET).join("lib")))?;
     }
+    fs::remove_dir_all(&library).map_err(CudaBuilderError::io(&library))?;
     files::update(&complete, "")?;
     Ok(sysroot)
 }

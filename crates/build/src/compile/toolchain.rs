@@ -12,14 +12,43 @@ pub(crate) const RUST_SRC_VARIABLE: &str = "CUPRUM_RUST_SRC";
 const HOST_VARIABLES: &[&str] =
     &["CARGO_CFG_", "CARGO_FEATURE_", "CARGO_PROFILE_", "CARGO_INCREMENTAL", "DEP_"];
 
+/// The releases of Rust that the GPU build is known to work with, the one to recommend first.
+const TESTED: [&str; 2] = ["1.95", "1.96"];
+
 pub(crate) struct Toolchain {
     sysroot: PathBuf,
+    /// What `rustc -vV` prints.
+    version: String,
 }
 
 impl Toolchain {
     pub(crate) fn find() -> Result<Self> {
         let sysroot = run(tool("RUSTC", "rustc").arg("--print=sysroot"))?;
-        Ok(Self { sysroot: sysroot.into() })
+        Ok(Self { sysroot: sysroot.into(), version: run(tool("RUSTC", "rustc").arg("-vV"))? })
+    }
+
+    pub(crate) fn version(&self) -> &str {
+        &self.version
+    }
+
+    /// Where the compiler is untested and could be to blame for `error`, adds a version that works.
+    pub(crate) fn suspect(&self, error: CudaBuilderError) -> CudaBuilderError {
+        let release = self.version.lines().find_map(|line| line.strip_prefix("release: "));
+        let release = release.unwrap_or("of unknown version");
+        let tested = release
+            .rsplit_once('.')
+            .is_some_and(|(minor, patch)| TESTED.contains(&minor) && patch.parse::<u32>().is_ok());
+        let cause = match &error {
+            CudaBuilderError::BuildFailed if !tested => "see the compiler's errors above",
+            CudaBuilderError::Invalid(reason) if !tested => reason,
+            _ => return error,
+        };
+        CudaBuilderError::Invalid(format!(
+            "{cause}. The GPU build uses unstable options, and is tested with Rust {}, not {release}; \
+             unless the kernels are at fault, build with `cargo +{}`",
+            TESTED.join(" and "),
+            TESTED[0]
+        ))
     }
 
     pub(crate) fn cargo(&self) -> Command {
@@ -91,4 +120,31 @@ pub(super) fn checked(output: Output) -> Result<String> {
         return Err(CudaBuilderError::BuildFailed);
     }
     Ok(String::from_utf8_lossy(&output.stdout).trim_end().to_owned())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn failure_on(release: &str, error: CudaBuilderError) -> CudaBuilderError {
+        let version = format!("rustc {release}\nrelease: {release}\nLLVM version: 22");
+        Toolchain { sysroot: PathBuf::new(), version }.suspect(error)
+    }
+
+    #[test]
+    fn a_failure_on_an_untested_compiler_names_one_that_works() {
+        for release in ["1.97.0", "1.96.0-nightly", "1.96.0-beta.2", "1.950.0"] {
+            let text = failure_on(release, CudaBuilderError::BuildFailed).to_string();
+            assert!(text.contains(release) && text.contains("cargo +1.95"), "{text}");
+        }
+        let failure = failure_on("1.95.1", CudaBuilderError::BuildFailed);
+        assert!(matches!(failure, CudaBuilderError::BuildFailed));
+        let failure = failure_on("1.97.0", CudaBuilderError::RustSrcMissing);
+        assert!(matches!(failure, CudaBuilderError::RustSrcMissing));
+    }
+
+    #[test]
+    fn the_packages_own_compiler_is_tested() {
+        assert_eq!(TESTED[0], env!("CARGO_PKG_RUST_VERSION"));
+    }
 }

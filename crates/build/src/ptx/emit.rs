@@ -14,14 +14,14 @@ const NUMBERED_LOCALS: &[(&str, &str)] = &[
 ];
 
 /// All the items, in their order and under their names.
-pub(super) fn whole(mut out: String, items: &[Item]) -> Result<String> {
+pub(super) fn whole(mut out: String, items: &[&Item]) -> Result<String> {
     for item in items {
         write_item(&mut out, item, &mut |out, name| out.push_str(name))?;
     }
     Ok(out)
 }
 
-/// One kernel and what it reaches, given with each variable after those that it names.
+/// Kernels and what they reach, given with each variable after those that it names.
 ///
 /// Private names hold hashes and counters that depend on the rest of the crate. They are numbered afresh, so that
 /// a kernel's text, and with it the driver's cache, changes only when its code does.

@@ -11,6 +11,11 @@ pub(super) const PARAMETER: &str = "__cuprum_param_";
 pub(super) const STATIC_SHARED: &str = "__cuprum_shared_";
 const DYNAMIC_SHARED: &str = "__cuprum_dynamic_shared";
 
+/// If `kernel` is a piece for fusion, the `#[elementwise]` function or `#[reduction]` whose body it is.
+pub(super) fn function_of_piece(kernel: &str) -> Option<&str> {
+    Some(kernel.strip_prefix("__piece_")?.split_once('_')?.1)
+}
+
 /// What a kernel demands of its launch and its card; 0 is no demand. It displays as PTX directives.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Bounds {
@@ -108,6 +113,7 @@ fn shared_array(name: &str) -> Result<Item> {
         head,
         body: ";\n".to_owned(),
         bounds: Bounds::default(),
+        quotients: Vec::new(),
     })
 }
 

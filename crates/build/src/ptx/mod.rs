@@ -8,48 +8,35 @@
 //! | `__cuprum_shared_<id>_<bytes>_<align>` | a static array in shared memory |
 //! | `__cuprum_dynamic_shared` | the launch's dynamic shared memory |
 //! | `__cuprum_param_<n>` in a kernel | the name of its parameter number `n` |
+//!
+//! Two comments are left in turn for the runtime: `// cuprum.stack LEAST MOST` and `// cuprum.statics`.
 
 mod emit;
+mod instruction;
 mod markers;
 mod parse;
+mod refusals;
+mod remainder;
+mod stack;
+mod stack_atomics;
+mod statics;
+mod target;
 
-use std::collections::HashMap;
-use std::fmt;
+use std::collections::{HashMap, HashSet};
 
 use cuprum_archive::Kernel;
 
-use crate::error::{CudaBuilderError, Result};
+use crate::error::Result;
 use markers::Bounds;
+use stack::Stack;
+use statics::Group;
+pub(crate) use target::{Extras, Target};
 
 /// The functions that the driver links into every module.
 const DRIVER_FUNCTIONS: &[&str] = &["vprintf", "malloc", "free", "__assertfail"];
 
-/// What PTX allows a kernel to declare, unless it is for one architecture alone.
-const STATIC_SHARED_LIMIT: u64 = 48 << 10;
-
-/// The operand of a `.target` directive. A greater one has all the instructions of a lesser.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Target {
-    sm: u32,
-    /// Whether it includes the instructions of this one architecture that later ones lack.
-    specific: bool,
-}
-
-impl Target {
-    /// What the compiler generates code for.
-    pub(crate) const BASE: Self = Self::sm(70);
-    pub(crate) const HOPPER: Self = Self { sm: 90, specific: true };
-
-    pub(crate) const fn sm(sm: u32) -> Self {
-        Self { sm, specific: false }
-    }
-}
-
-impl fmt::Display for Target {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "sm_{}{}", self.sm, if self.specific { "a" } else { "" })
-    }
-}
+/// The start of the names of the functions in `compile/core_supplement.rs`.
+const SUPPLEMENT: &str = "__core_";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Kind {
@@ -70,6 +57,8 @@ struct Item {
     /// A function's braces and code, or the initialiser and semicolon of anything else.
     body: String,
     bounds: Bounds,
+    /// The registers with the quotients of the `%`s that are yet to be mended.
+    quotients: Vec<String>,
 }
 
 impl Item {
@@ -87,7 +76,7 @@ impl Item {
     }
 }
 
-/// The compiler's output, parsed.
+/// The compiler's output, parsed and mended.
 pub(crate) struct Module {
     version: String,
     /// The least target of any kernel.
@@ -96,13 +85,26 @@ pub(crate) struct Module {
     items: Vec<Item>,
     /// For each item, the items that it names, kernels aside.
     uses: Vec<Vec<usize>>,
+    /// The names of the variables that can change.
+    mutable: HashSet<String>,
+    /// The user's choice of stack, for kernels whose stack the driver cannot size.
+    pub(crate) stack_size: Option<u64>,
 }
 
 impl Module {
-    pub(crate) fn parse(text: &str, target: Target) -> Result<Self> {
-        let (version, compiled) = parse::module(text)?;
+    /// `ir` is what the compiler generated `ptx` from.
+    pub(crate) fn parse(ptx: &str, ir: &str, target: Target) -> Result<Self> {
+        let (version, compiled) = parse::module(ptx)?;
         let mut items = markers::shared_arrays(&compiled)?;
-        items.extend(compiled);
+        // The supplement's functions call nothing, so they can come before the calls that are added here.
+        let (supplement, rest): (Vec<_>, _) =
+            compiled.into_iter().partition(|item| item.name.starts_with(SUPPLEMENT));
+        for mut item in supplement.into_iter().filter(|item| item.kind == Kind::Function) {
+            item.head = item.head.replacen(".visible ", "", 1);
+            items.push(item);
+        }
+        items.extend(rest);
+        items.iter_mut().for_each(remainder::mend);
 
         let mut by_name: HashMap<&str, usize> = HashMap::new();
         for (index, item) in items.iter().enumerate().filter(|(_, item)| item.kind != Kind::Kernel)
@@ -118,42 +120,78 @@ impl Module {
             parse::names(&item.body).filter_map(|(_, name)| by_name.get(name).copied()).collect()
         };
         let uses = items.iter().map(named_by).collect();
-        let mut module = Self { version, target, items, uses };
+        let mut mutable = statics::mutable(ir);
+        // The runtime sets these in each module that has them.
+        mutable.retain(|name| !name.starts_with(markers::PREFIX));
+        let mut module = Self { version, target, items, uses, mutable, stack_size: None };
         module.bound_printing_kernels();
+        module.mend_stack_atomics();
         Ok(module)
+    }
+
+    fn kernels(&self) -> Vec<usize> {
+        (0..self.items.len()).filter(|&index| self.items[index].kind == Kind::Kernel).collect()
+    }
+
+    fn items_at(&self, indices: &[usize]) -> Vec<&Item> {
+        indices.iter().map(|&index| &self.items[index]).collect()
     }
 
     /// Formatting takes every register that it is allowed, so a `println!` would limit a block to 256 threads.
     fn bound_printing_kernels(&mut self) {
-        let Some(printer) = self.items.iter().position(|item| item.name == "vprintf") else {
-            return;
-        };
-        for index in 0..self.items.len() {
-            if self.items[index].kind == Kind::Kernel {
-                let mut seen = vec![false; self.items.len()];
-                self.visit(index, &mut seen, &mut Vec::new());
-                if seen[printer] {
-                    self.items[index].bounds.allow_largest_block();
-                }
+        for kernel in self.kernels() {
+            if self.reach([kernel]).into_iter().any(|index| self.items[index].name == "vprintf") {
+                self.items[kernel].bounds.allow_largest_block();
             }
+        }
+    }
+
+    /// A generic address can be local only in a kernel that makes such an address.
+    fn mend_stack_atomics(&mut self) {
+        let exposing: Vec<_> = self.items.iter().map(stack_atomics::exposes_stack).collect();
+        let mut kernels = self.kernels();
+        kernels.retain(|&kernel| self.reach([kernel]).into_iter().any(|index| exposing[index]));
+        let exposed: HashSet<usize> = self.reach(kernels).into_iter().collect();
+        for (index, item) in self.items.iter_mut().enumerate() {
+            stack_atomics::mend(item, exposed.contains(&index));
         }
     }
 
     /// One module with everything in it, for the highest target that any kernel needs.
     pub(crate) fn whole(&self) -> Result<String> {
-        let target =
-            self.items.iter().map(|item| item.bounds.target()).fold(self.target, Target::max);
-        emit::whole(self.header(target), &self.items)
+        let used: HashSet<usize> = self.uses.iter().flatten().copied().collect();
+        let mut kept: Vec<_> = (0..self.items.len()).collect();
+        kept.retain(|index| used.contains(index) || !self.items[*index].name.starts_with(SUPPLEMENT));
+        emit::whole(self.header(self.kernels()), &self.items_at(&kept))
     }
 
-    /// Each kernel by name, in a module with only what it reaches.
+    /// Each kernel by name, in a module with only what it reaches and the kernels that it shares statics with.
     pub(crate) fn split(&self) -> Result<Vec<(&str, Kernel)>> {
-        let kernels = self.items.iter().enumerate().filter(|(_, item)| item.kind == Kind::Kernel);
-        kernels
-            .map(|(index, Item { name, bounds, .. })| {
-                Ok((&**name, Kernel { ptx: self.standalone(index)?, digest: bounds.digest }))
-            })
-            .collect()
+        let (mut groups, mut pieces) = (Vec::new(), Vec::new());
+        for index in self.kernels() {
+            let (kernel, mut reached) = (&self.items[index], self.reach([index]));
+            let target = self.target.max(kernel.bounds.target());
+            refusals::check(kernel, &self.items_at(&reached), target)?;
+            reached.retain(|&index| self.mutable.contains(&self.items[index].name));
+            let group = Group { kernels: [index].into(), variables: reached.into_iter().collect() };
+            // A piece is never loaded.
+            match markers::function_of_piece(&kernel.name) {
+                Some(_) => pieces.push(group),
+                None => statics::join(&mut groups, group),
+            }
+        }
+
+        let mut split = Vec::new();
+        for Group { kernels, variables } in groups.into_iter().chain(pieces) {
+            let kernels = Vec::from_iter(kernels);
+            let marker = if variables.is_empty() { "" } else { statics::MARKER };
+            let reached = self.items_at(&self.reach(kernels.clone()));
+            let ptx = emit::standalone(self.header(kernels.clone()) + marker, &reached)?;
+            for Item { name, bounds, .. } in self.items_at(&kernels) {
+                split.push((&**name, Kernel { ptx: ptx.clone(), digest: bounds.digest }));
+            }
+        }
+        Ok(split)
     }
 
     /// The path of the Rust module that defines `kernel`; empty if the kernel has no marker.
@@ -161,44 +199,22 @@ impl Module {
         self.items.iter().find(|item| item.name == kernel).map_or("", |item| &item.bounds.module)
     }
 
-    fn standalone(&self, index: usize) -> Result<String> {
-        let kernel = &self.items[index];
-        let mut seen = vec![false; self.items.len()];
-        let mut reached = Vec::new();
-        self.visit(index, &mut seen, &mut reached);
-        if let Some(missing) = reached.iter().find(|item| item.is_undefined()) {
-            return Err(CudaBuilderError::UndefinedSymbol {
-                kernel: kernel.name.clone(),
-                symbol: missing.name.clone(),
-            });
-        }
-        let target = self.target.max(kernel.bounds.target());
-        let shared: u64 =
-            reached.iter().filter_map(|item| markers::static_shared_bytes(&item.name)).sum();
-        if shared > STATIC_SHARED_LIMIT && !target.specific {
-            return Err(CudaBuilderError::Invalid(format!(
-                "`{}` declares {shared} bytes of shared memory, and the limit for static arrays is \
-                 {STATIC_SHARED_LIMIT}; use `Shared::dynamic()` and `Grid::shared_memory`",
-                kernel.name
-            )));
-        }
-        emit::standalone(self.header(target), &reached)
-    }
-
-    /// Lists what an item reaches, and then the item. A variable's initialiser is followed only as far as
+    /// Lists what the kernels reach, and the kernels. A variable's initialiser is followed only as far as
     /// functions, so that every variable comes after the variables that it names even where code closes a cycle.
-    fn visit<'a>(&'a self, start: usize, seen: &mut [bool], reached: &mut Vec<&'a Item>) {
-        let mut functions = vec![start];
+    fn reach(&self, kernels: impl IntoIterator<Item = usize>) -> Vec<usize> {
+        let (mut seen, mut reached) = (vec![false; self.items.len()], Vec::new());
+        let mut functions = Vec::from_iter(kernels);
         while let Some(function) = functions.pop() {
-            self.visit_uses(function, seen, reached, &mut functions);
+            self.visit(function, &mut seen, &mut reached, &mut functions);
         }
+        reached
     }
 
-    fn visit_uses<'a>(
-        &'a self,
+    fn visit(
+        &self,
         index: usize,
         seen: &mut [bool],
-        reached: &mut Vec<&'a Item>,
+        reached: &mut Vec<usize>,
         functions: &mut Vec<usize>,
     ) {
         for &used in &self.uses[index] {
@@ -206,15 +222,24 @@ impl Module {
                 continue;
             }
             match self.items[used].kind {
-                Kind::Variable => self.visit_uses(used, seen, reached, functions),
+                Kind::Variable => self.visit(used, seen, reached, functions),
                 _ => functions.push(used),
             }
         }
-        reached.push(&self.items[index]);
+        reached.push(index);
     }
 
-    fn header(&self, target: Target) -> String {
-        format!(".version {}\n.target {target}\n.address_size 64\n", self.version)
+    /// The start of a module that holds these kernels.
+    fn header(&self, kernels: Vec<usize>) -> String {
+        let targets = kernels.iter().map(|&kernel| self.items[kernel].bounds.target());
+        let target = targets.fold(self.target, Target::max);
+        let version = target.newer_ptx_version().unwrap_or(&self.version);
+        let stacks = kernels.iter().filter_map(|&kernel| {
+            Stack::of(&self.items[kernel], &self.items_at(&self.reach([kernel])))
+        });
+        let stack = stacks.reduce(Stack::max).map(|found| self.stack_size.map_or(found, Stack::exactly));
+        let stack = stack.map(|stack| stack.to_string()).unwrap_or_default();
+        format!(".version {version}\n.target {target}\n.address_size 64\n{stack}")
     }
 }
 

@@ -3,7 +3,7 @@
 use std::mem;
 
 use super::markers::Bounds;
-use super::{Item, Kind, Target};
+use super::{Item, Kind, Target, remainder};
 use crate::error::{CudaBuilderError, Result};
 
 /// The PTX version and the declarations of a module.
@@ -11,11 +11,18 @@ pub(super) fn module(text: &str) -> Result<(String, Vec<Item>)> {
     let (mut version, mut target) = ("", "");
     let mut items = Vec::new();
     let mut pending = Pending::default();
+    let mut in_assembly = false;
     let text = without_block_comments(text);
     for line in text.lines() {
         let (code, comment) = line.split_once("//").unwrap_or((line, ""));
         if let Some(bounds) = Bounds::from_comment(comment)? {
             pending.bounds = bounds;
+        }
+        match comment.trim_ascii() {
+            "begin inline asm" => in_assembly = true,
+            "end inline asm" => in_assembly = false,
+            _ if in_assembly => {}
+            _ => pending.quotients.extend(remainder::quotient(code.trim_ascii()).map(str::to_owned)),
         }
         match code.trim_ascii().split_once(' ') {
             Some((".version", operand)) => version = operand,
@@ -45,6 +52,7 @@ struct Pending {
     body_start: Option<usize>,
     depth: usize,
     bounds: Bounds,
+    quotients: Vec<String>,
 }
 
 impl Pending {
@@ -103,7 +111,7 @@ impl Pending {
         let (_, name) = names(&head)
             .find(outside_parentheses)
             .ok_or_else(|| malformed("has a nameless declaration", &head))?;
-        Ok(Item { kind, name: name.to_owned(), head, body, bounds: self.bounds })
+        Ok(Item { kind, name: name.to_owned(), head, body, bounds: self.bounds, quotients: self.quotients })
     }
 }
 

@@ -68,7 +68,7 @@ fn module(kernels: &[(&str, &str, &str)]) -> Module {
     for (name, fields, code) in kernels {
         text += &format!(".visible .entry {name}()\n{{\n// cuprum.entry {fields}\n{code}\n}}\n");
     }
-    Module::parse(&text, Target::BASE).unwrap()
+    Module::parse(&text, "", Target::BASE).unwrap()
 }
 
 #[test]

@@ -18,6 +18,7 @@ use cuda_std::__private::THREADS;
 
 pub use template::Template;
 
+use self::template::Needs;
 use self::text::Text;
 use crate::Result;
 use crate::backend::plan::{Blueprint, Form, Node, Piece, Sweep};
@@ -37,7 +38,7 @@ struct Joiner<'a> {
 
 /// The module for `blueprint`, given the PTX of any piece.
 pub fn join(blueprint: &Blueprint, ptx_of: impl Fn(Piece) -> Result<String>) -> Result<String> {
-    let (mut templates, mut shared, mut target) = (HashMap::new(), String::new(), 70);
+    let (mut templates, mut shared, mut needs) = (HashMap::new(), String::new(), Needs::sm(70));
     for node in &blueprint.program.nodes {
         let pieces = match *node {
             Node::Input(_) => Vec::new(),
@@ -48,7 +49,7 @@ pub fn join(blueprint: &Blueprint, ptx_of: impl Fn(Piece) -> Result<String>) -> 
             if !templates.contains_key(&piece) {
                 let (number, template) = (templates.len(), Template::parse(&ptx_of(piece)?)?);
                 shared += &template.declarations(number);
-                target = target.max(template.target);
+                needs = needs.max(template.needs.clone());
                 templates.insert(piece, (number, template));
             }
         }
@@ -66,10 +67,10 @@ pub fn join(blueprint: &Blueprint, ptx_of: impl Fn(Piece) -> Result<String>) -> 
     }
     if let Form::Reduce(Sweep { cluster: Some(cluster), .. }) = blueprint.form {
         _ = writeln!(bounds, ".explicitcluster\n.reqnctapercluster {},1,1", cluster.blocks);
-        target = target.max(90);
+        needs = needs.max(Needs::sm(90));
     }
     Ok(format!(
-        ".version 8.0\n.target sm_{target}\n.address_size 64\n{shared}\
+        "{needs}.address_size 64\n{shared}\
          .visible .entry {ENTRY}(\n.param .align 8 .b8 $words[{bytes}]\n)\n{bounds}{{\n{}ret;\n}}\n",
         joiner.text.finish()
     ))

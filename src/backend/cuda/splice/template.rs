@@ -1,6 +1,6 @@
 //! A piece's PTX, made ready for pasting.
 
-use std::fmt::Write;
+use std::fmt::{self, Display, Write};
 
 use super::text::Reg;
 use crate::Result;
@@ -13,6 +13,7 @@ const EFFECTS: &[&str] = &[
     ".extern",
     ".shared",
     "__cuprum_",
+    "cuprum.statics",
     "atom.",
     "\nred.",
     "\nst.global",
@@ -49,9 +50,35 @@ enum Part {
     },
 }
 
+/// What a module's header must say. Of two, the greater serves for both.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Needs {
+    sm: u32,
+    /// The letter after the number, if the target has instructions that later ones may lack.
+    suffix: String,
+    version: String,
+}
+
+impl Needs {
+    pub(super) fn sm(sm: u32) -> Self {
+        Self { sm, suffix: String::new(), version: "8.0".into() }
+    }
+
+    fn parse(header: &str) -> Option<Self> {
+        let (version, target) = header.strip_prefix(".version ")?.split_once("\n.target sm_")?;
+        let (sm, suffix) = target.split_at(target.find(|c: char| !c.is_ascii_digit())?);
+        Some(Self { sm: sm.parse().ok()?, suffix: suffix.trim().into(), version: version.into() })
+    }
+}
+
+impl Display for Needs {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, ".version {}\n.target sm_{}{}\n", self.version, self.sm, self.suffix)
+    }
+}
+
 pub struct Template {
-    /// The architecture that it needs.
-    pub target: u32,
+    pub(super) needs: Needs,
     /// Its tables and outlined functions, whose names the builder has made `$s0`, `$s1` and so on.
     declarations: String,
     parts: Vec<Part>,
@@ -79,9 +106,9 @@ impl Template {
             let (header, rest) = ptx.split_once(".address_size 64\n")?;
             let (declarations, entry) = rest.split_once(".visible .entry ")?;
             let body = entry.split_once('{')?.1.rsplit_once('}')?.0;
-            Some((header.split_once(".target sm_")?.1.trim().parse().ok()?, declarations, body))
+            Some((Needs::parse(header)?, declarations, body))
         };
-        let (target, declarations, body) =
+        let (needs, declarations, body) =
             cut().ok_or_else(|| error!(Compile, "its PTX has an unknown form"))?;
         ensure!(!declarations.contains(".visible"), Compile, "it uses an exported symbol");
 
@@ -103,7 +130,7 @@ impl Template {
             });
         }
         parts.pop_if(|last| matches!(last, Part::Code(code) if code == "bra $end;"));
-        Ok(Self { target, declarations: declarations.into(), parts })
+        Ok(Self { needs, declarations: declarations.into(), parts })
     }
 
     /// What must stand before the entry, in which this is piece `number`.

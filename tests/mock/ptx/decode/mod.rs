@@ -101,6 +101,7 @@ fn unguarded(code: &mut Assembler<'_>, name: &str, modifiers: &mut Modifiers<'_>
         "st" => movement::store(code, modifiers)?,
         "atom" | "red" => movement::atomic(code, modifiers, name == "atom")?,
         "cvta" => movement::cvta(code, modifiers)?,
+        "isspacep" if modifiers.take(".local") => movement::is_local(code)?,
         "cvt" => convert::cvt(code, modifiers)?,
         "setp" => compare::setp(code, modifiers)?,
         "set" => compare::set(code, modifiers)?,

@@ -3,8 +3,9 @@
 use super::{Modifiers, UNKNOWN, calculate, float};
 use crate::ptx::Result;
 use crate::ptx::assembler::Assembler;
+use crate::ptx::program::addresses::{ARGUMENTS, GENERIC, LOCAL};
 use crate::ptx::program::{Access, Formula, Op, SINK, Slot, Space};
-use crate::ptx::types::Type;
+use crate::ptx::types::{Type, U64};
 
 const ORDERS: [&str; 5] = [".volatile", ".relaxed", ".acquire", ".release", ".acq_rel"];
 
@@ -67,6 +68,12 @@ pub fn cvta(code: &mut Assembler<'_>, modifiers: &mut Modifiers<'_>) -> Result {
         (modifiers.take_type()?, modifiers.choose(&Space::NAMES).ok_or(UNKNOWN)?.window());
     let step = if modifiers.take(".to") { window.wrapping_neg() } else { window };
     calculate(code, of, (1, formula!(|address| address.wrapping_add(step))))
+}
+
+/// `isspacep.local`.
+pub fn is_local(code: &mut Assembler<'_>) -> Result {
+    let window = GENERIC + LOCAL..GENERIC + ARGUMENTS;
+    calculate(code, U64, (1, formula!(|address| window.contains(&address).into())))
 }
 
 /// Reads an address in brackets.

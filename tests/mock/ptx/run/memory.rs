@@ -23,6 +23,8 @@ pub struct Request {
     /// A power of two, up to 16.
     pub bytes: usize,
     pub strong: bool,
+    /// Whether it is part of an `atom` or a `red`.
+    pub atomic: bool,
 }
 
 pub struct Memory<'a> {
@@ -65,6 +67,9 @@ impl Request {
             (Space::Generic, _) if self.address - short != GENERIC => Place::Global,
             (Space::Generic | Space::Param, ARGUMENTS..) => {
                 Place::Arguments((short - ARGUMENTS) as usize)
+            }
+            (Space::Generic | Space::Local, LOCAL..) if self.atomic => {
+                return Err(self.refused("is an atomic update of local memory"));
             }
             (Space::Generic | Space::Param | Space::Local, LOCAL..) => {
                 Place::Local((short - LOCAL) as usize)

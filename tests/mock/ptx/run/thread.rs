@@ -187,6 +187,7 @@ impl<'a> Thread<'a> {
             address: registers[at(access.base)].wrapping_add(access.offset as u64),
             bytes: access.element.bytes() * usize::from(access.elements),
             strong: access.strong,
+            atomic: false,
         };
         let ops = &function.ops[..];
         loop {
@@ -216,7 +217,7 @@ impl<'a> Thread<'a> {
                     memory.write(request(access, registers), local, bits)?;
                 }
                 &Op::Atomic { ref access, to, from: [b, c], ref formula } => {
-                    let request = request(access, registers);
+                    let request = Request { atomic: true, ..request(access, registers) };
                     let old = memory.read(request, local)? as u64;
                     memory.write(
                         request,
