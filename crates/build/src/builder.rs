@@ -120,8 +120,9 @@ impl CudaBuilder {
                     if let Some(path) = &self.final_module_path {
                         files::update(path, &output.ir)?;
                     }
-                    let mut module = Module::parse(&output.ptx, &output.ir, self.options.arch.target())
-                        .map_err(|error| toolchain.suspect(error))?;
+                    let mut module =
+                        Module::parse(&output.ptx, &output.ir, self.options.arch.target())
+                            .map_err(|error| toolchain.suspect(error))?;
                     module.stack_size = self.stack_size.map(|bytes| bytes as u64);
                     collected.add(&source, &module)?;
                     module.whole()?

@@ -23,9 +23,11 @@ const EXAMPLES: usize = 4;
 fn compare(cases: fn(&Operands, &mut Record), operands: &[Operands], results: &[u64]) {
     let mut differences = BTreeMap::<_, Vec<_>>::new();
     for (operands, found) in operands.iter().zip(results.chunks(results.len() / operands.len())) {
-        let found = found.chunks(2).map(|halves| u128::from(halves[1]) << 64 | u128::from(halves[0]));
+        let found =
+            found.chunks(2).map(|halves| u128::from(halves[1]) << 64 | u128::from(halves[0]));
         let (expected, labels) = reference(cases, operands);
-        for ((expected, found), (expression, inputs)) in expected.into_iter().zip(found).zip(labels) {
+        for ((expected, found), (expression, inputs)) in expected.into_iter().zip(found).zip(labels)
+        {
             if expected != found {
                 let (values, types) = inputs.rsplit_once(": ").unwrap_or_default();
                 let line = format!("{values} gives {found:#x}, not {expected:#x}");
@@ -67,7 +69,7 @@ macro_rules! groups {
                 let bits = operands.iter().flat_map(|operands| operands.0.as_flattened());
                 let words = Vec::from_iter(bits.flat_map(|&bits| [bits as u64, (bits >> 64) as u64]));
                 let mut results = Array::<u64>::zeros([operands.len() * each * 2])?;
-                let grid = Grid::new(operands.len().div_ceil(32) as u32, 32);
+                let grid = Grid::new(operands.len().div_ceil(32), 32);
                 let arguments = (&Array::from_slice(&words)?, &mut results, each as u64);
                 // SAFETY: there is room for each thread's results.
                 unsafe { launch(cases::$group::$kernel, grid, arguments)? };

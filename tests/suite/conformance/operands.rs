@@ -16,7 +16,15 @@ fn integer_edges(bits: u32) -> [u128; EDGES] {
         [0, 1, 2, 3, 7, 10, 100],
         [width - 1, width, width + 1, half - 1, half, half + 1, top / 3],
         [top - 2, top - 1, top, top + 1, ones - 6, ones - 1, ones],
-        [tie(24), tie(24) + 1, tie(53), tie(53) + 1, tie(24) << 1 | 1, tie(53) << 1 | 1, half.wrapping_neg()],
+        [
+            tie(24),
+            tie(24) + 1,
+            tie(53),
+            tie(53) + 1,
+            tie(24) << 1 | 1,
+            tie(53) << 1 | 1,
+            half.wrapping_neg(),
+        ],
     ]
     .as_flattened()
     .try_into()
@@ -29,8 +37,24 @@ macro_rules! float_edges {
         let edges: [[$type; 7]; 4] = [
             [0.0, -0.0, 1.0, -1.0, 0.1, 2.0, -4.0],
             [0.5, -2.5, 7.0, 255.5, -32768.9, 1e10, (1.0 as $type).next_down()],
-            [power(31), power(32), -power(63), power(64), power(127), -power(127), power(100) * 1.3],
-            [$type::from_bits(3), $type::MIN_POSITIVE, $type::MAX, $type::MIN, $type::INFINITY, $type::NEG_INFINITY, $type::NAN],
+            [
+                power(31),
+                power(32),
+                -power(63),
+                power(64),
+                power(127),
+                -power(127),
+                power(100) * 1.3,
+            ],
+            [
+                $type::from_bits(3),
+                $type::MIN_POSITIVE,
+                $type::MAX,
+                $type::MIN,
+                $type::INFINITY,
+                $type::NEG_INFINITY,
+                $type::NAN,
+            ],
         ];
         Vec::from_iter(edges.as_flattened().iter().map(|x| u128::from(x.to_bits())))
     }};
@@ -56,7 +80,8 @@ fn random(rng: &mut Rng) -> [u128; 7] {
 pub fn all() -> Vec<Operands> {
     let [a, b, c, d, e] = [8, 16, 32, 64, 128].map(|bits| integer_edges(bits).to_vec());
     let edges = [a, b, c, d, e, float_edges!(f32), float_edges!(f64)];
-    let paired = (0..EDGES * EDGES).map(|i| Operands(edges.each_ref().map(|of| [of[i / EDGES], of[i % EDGES]])));
+    let paired = (0..EDGES * EDGES)
+        .map(|i| Operands(edges.each_ref().map(|of| [of[i / EDGES], of[i % EDGES]])));
     let mut rng = Rng::with_seed(1);
     let drawn = (0..RANDOM).map(|_| {
         let (a, b) = (random(&mut rng), random(&mut rng));

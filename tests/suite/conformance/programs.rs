@@ -11,8 +11,6 @@ use super::cases::programs::*;
 use crate::isolated::{FUSE_ALWAYS, on_mock_and_devices, on_mock_and_gpus};
 use crate::support::skip;
 
-const ONE_THREAD: Grid = Grid::new(1, 1);
-
 /// The PTX of one of these kernels. Without it, says that the running test is skipped.
 fn ptx_of(kernel: &str) -> Option<String> {
     let archive = Archive::parse(include_bytes!(env!("CUPRUM_KERNEL_ARCHIVE"))).unwrap();
@@ -62,15 +60,19 @@ fn kernels_share_a_static() {
         for factor in [6u32, 3] {
             // SAFETY: one thread, and the one element that it writes.
             unsafe {
-                launch(set_factor, ONE_THREAD, (factor,))?;
-                launch(count_launches, ONE_THREAD, (&mut count,))?;
+                launch(set_factor, Grid::new(1, 1), (factor,))?;
+                launch(count_launches, Grid::new(1, 1), (&mut count,))?;
             }
             seen.push(map(times_factor, &(&x + 1))? + 100);
             seen.push(map(from_history, &(&x + 4))? + 100);
         }
         let seen: Vec<_> = seen.iter().map(Array::to_vec).collect::<Result<_, _>>()?;
-        let expected =
-            [[106, 112, 118, 124], [109, 109, 101, 109], [103, 106, 109, 112], [109, 109, 101, 106]];
+        let expected = [
+            [106, 112, 118, 124],
+            [109, 109, 101, 109],
+            [103, 106, 109, 112],
+            [109, 109, 101, 106],
+        ];
         assert_eq!(seen, expected);
         assert_eq!(count.get([0])?, 2);
         Ok(())
@@ -126,7 +128,7 @@ fn a_gpu_has_the_target_features_of_rust_cuda() {
     on_mock_and_devices(&[], || {
         let mut found = Array::zeros([3])?;
         // SAFETY: one thread, and the three elements that it writes.
-        unsafe { launch(target_features, ONE_THREAD, (&mut found,))? };
+        unsafe { launch(target_features, Grid::new(1, 1), (&mut found,))? };
         let on_gpu = u32::from(!Device::current()?.is_cpu());
         assert_eq!(found.to_vec()?, [on_gpu, on_gpu, 0]);
         Ok(())
@@ -136,7 +138,10 @@ fn a_gpu_has_the_target_features_of_rust_cuda() {
 /// The mock reads PTX more leniently than a driver.
 #[test]
 fn what_the_builder_rewrites_assembles() {
-    let ptxas = env::var_os("CUPRUM_CUDA_BIN").map(std::path::PathBuf::from).unwrap_or_default().join("ptxas");
+    let ptxas = env::var_os("CUPRUM_CUDA_BIN")
+        .map(std::path::PathBuf::from)
+        .unwrap_or_default()
+        .join("ptxas");
     if Command::new(&ptxas).arg("--version").output().is_err() {
         return skip("ptxas is neither in CUPRUM_CUDA_BIN nor on PATH");
     }
@@ -145,7 +150,8 @@ fn what_the_builder_rewrites_assembles() {
         let Some(ptx) = ptx_of(kernel) else { return };
         fs::write(folder.path().join("in.ptx"), ptx).unwrap();
         let mut command = Command::new(&ptxas);
-        let output = command.current_dir(&folder).args(["-O0", "-arch=sm_75", "in.ptx"]).output().unwrap();
+        let output =
+            command.current_dir(&folder).args(["-O0", "-arch=sm_75", "in.ptx"]).output().unwrap();
         assert!(output.status.success(), "{kernel}: {}", String::from_utf8_lossy(&output.stderr));
     }
 }

@@ -1,7 +1,7 @@
 //! Not a module of the builder: `supplement.rs` compiles this file into the GPU's `core`, as `core::supplement`.
 //!
 //! It holds what LLVM's PTX back end lacks or gets wrong. An exported function is reached either because
-//! `supplement.rs` has LLVM rename an intrinsic to it, or because `ptx/remainder.rs` writes a call.
+//! `supplement.rs` has renamed another to it, or because `ptx/remainder.rs` writes a call.
 
 use crate::arch::asm;
 use crate::sync::atomic::{Ordering, fence};
@@ -36,6 +36,17 @@ impl Drop for Fences {
 pub(crate) fn compiler_fence() {
     // SAFETY: no instruction.
     unsafe { asm!("", options(nostack)) }
+}
+
+/// For `CStr::from_ptr`. Under its own name it would clash with a crate that defines it.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn __core_strlen(text: *const u8) -> usize {
+    let mut len = 0;
+    // SAFETY: the text is terminated. Volatile, so that LLVM cannot turn the loop into `strlen`.
+    while unsafe { text.add(len).read_volatile() } != 0 {
+        len += 1;
+    }
+    len
 }
 
 // The "unadjusted" ABI gives each function exactly the type of the intrinsic that it stands in for.

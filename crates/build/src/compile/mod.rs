@@ -47,8 +47,8 @@ const PROFILE: &[(&str, &str)] = &[
 ];
 
 /// For every crate but `core`. As in Rust-CUDA, none has to say `no_std` itself. Lints are left to the host's build,
-/// where the user sees them once.
-const CRATE_FLAGS: &[&str] = &["-Zcrate-attr=no_std", "--cap-lints=allow"];
+/// where the user sees them once; but with a cap of `allow`, cargo cannot learn the target's crate types.
+const CRATE_FLAGS: &[&str] = &["-Zcrate-attr=no_std", "--cap-lints=warn", "-Awarnings"];
 
 /// For the kernel crate alone.
 const KERNEL_CRATE_FLAGS: &[&str] = &["-Zcrate-attr=feature(abi_ptx)"];
@@ -124,7 +124,8 @@ pub(crate) fn compile(
 }
 
 fn rustflags(options: &Options, sysroot: &Path) -> Vec<String> {
-    let mut flags: Vec<String> = CODEGEN_FLAGS.iter().chain(CRATE_FLAGS).map(|&flag| flag.to_owned()).collect();
+    let mut flags: Vec<String> =
+        CODEGEN_FLAGS.iter().chain(CRATE_FLAGS).map(|&flag| flag.to_owned()).collect();
     flags.push(format!("--sysroot={}", sysroot.display()));
     flags.extend(options.arch.features().map(|name| format!("--cfg=target_feature={name:?}")));
     if options.panic_locations {

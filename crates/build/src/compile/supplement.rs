@@ -32,7 +32,7 @@ const RENAMED: &[(&str, &str)] = &[
 
 /// Changes whenever `core` would.
 pub(super) fn key() -> String {
-    hash::key([SOURCE, FENCED, COMPILER_FENCE].iter().chain(&READ_MODIFY_WRITES))
+    hash::key([SOURCE, include_str!("supplement.rs")])
 }
 
 /// Writes the mended `core` under `library`, and returns its root file. Every line keeps its number.
@@ -40,22 +40,26 @@ pub(super) fn mended_core(rust_src: &Path, library: &Path) -> Result<PathBuf> {
     let src = library.join("core/src");
     copy_tree(&rust_src.join("core/src"), &src)?;
     files::update(&src.join("supplement.rs"), SOURCE)?;
+    let edit = |file: &str, change: &dyn Fn(String) -> Result<String>| {
+        files::update(&src.join(file), change(files::read(&src.join(file))?)?)
+    };
 
-    // These two name files of other folders of the library, which are too large to copy.
+    // These two name files in other folders of the library, which are too large to copy.
     let outside = format!("{:?}", rust_src.join(""));
-    for (file, addition) in [("lib.rs", "mod supplement;\n"), ("arch.rs", "")] {
-        let text = files::read(&src.join(file))?;
-        let text = text.replace("\"../../", &outside[..outside.len() - 1]);
-        files::update(&src.join(file), text + addition)?;
-    }
+    let rebased = |text: String| text.replace("\"../../", &outside[..outside.len() - 1]);
+    edit("arch.rs", &|text| Ok(rebased(text)))?;
+    edit("lib.rs", &|text| Ok(rebased(text) + "mod supplement;\n"))?;
 
-    let atomic = src.join("sync/atomic.rs");
-    let mut text = files::read(&atomic)?;
-    for operation in READ_MODIFY_WRITES {
-        begin_with(&mut text, &format!("fn atomic_{operation}<"), FENCED)?;
-    }
-    begin_with(&mut text, "fn compiler_fence(", COMPILER_FENCE)?;
-    files::update(&atomic, text)?;
+    edit("ffi/c_str.rs", &|text| {
+        Ok(text.replace("fn strlen(s:", "#[link_name = \"__core_strlen\"] fn strlen(s:"))
+    })?;
+    edit("sync/atomic.rs", &|mut text| {
+        for operation in READ_MODIFY_WRITES {
+            begin_with(&mut text, &format!("fn atomic_{operation}<"), FENCED)?;
+        }
+        begin_with(&mut text, "fn compiler_fence(", COMPILER_FENCE)?;
+        Ok(text)
+    })?;
     Ok(src.join("lib.rs"))
 }
 

@@ -161,7 +161,9 @@ impl Module {
     pub(crate) fn whole(&self) -> Result<String> {
         let used: HashSet<usize> = self.uses.iter().flatten().copied().collect();
         let mut kept: Vec<_> = (0..self.items.len()).collect();
-        kept.retain(|index| used.contains(index) || !self.items[*index].name.starts_with(SUPPLEMENT));
+        kept.retain(|index| {
+            used.contains(index) || !self.items[*index].name.starts_with(SUPPLEMENT)
+        });
         emit::whole(self.header(self.kernels()), &self.items_at(&kept))
     }
 
@@ -237,7 +239,8 @@ impl Module {
         let stacks = kernels.iter().filter_map(|&kernel| {
             Stack::of(&self.items[kernel], &self.items_at(&self.reach([kernel])))
         });
-        let stack = stacks.reduce(Stack::max).map(|found| self.stack_size.map_or(found, Stack::exactly));
+        let stack =
+            stacks.reduce(Stack::max).map(|found| self.stack_size.map_or(found, Stack::exactly));
         let stack = stack.map(|stack| stack.to_string()).unwrap_or_default();
         format!(".version {version}\n.target {target}\n.address_size 64\n{stack}")
     }

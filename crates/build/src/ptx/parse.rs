@@ -22,7 +22,9 @@ pub(super) fn module(text: &str) -> Result<(String, Vec<Item>)> {
             "begin inline asm" => in_assembly = true,
             "end inline asm" => in_assembly = false,
             _ if in_assembly => {}
-            _ => pending.quotients.extend(remainder::quotient(code.trim_ascii()).map(str::to_owned)),
+            _ => {
+                pending.quotients.extend(remainder::quotient(code.trim_ascii()).map(str::to_owned))
+            }
         }
         match code.trim_ascii().split_once(' ') {
             Some((".version", operand)) => version = operand,
@@ -111,7 +113,14 @@ impl Pending {
         let (_, name) = names(&head)
             .find(outside_parentheses)
             .ok_or_else(|| malformed("has a nameless declaration", &head))?;
-        Ok(Item { kind, name: name.to_owned(), head, body, bounds: self.bounds, quotients: self.quotients })
+        Ok(Item {
+            kind,
+            name: name.to_owned(),
+            head,
+            body,
+            bounds: self.bounds,
+            quotients: self.quotients,
+        })
     }
 }
 

@@ -40,7 +40,8 @@ pub(super) fn check(kernel: &Item, items: &[&Item], target: Target) -> Result<()
             );
         }
     }
-    let shared: u64 = items.iter().filter_map(|item| markers::static_shared_bytes(&item.name)).sum();
+    let shared: u64 =
+        items.iter().filter_map(|item| markers::static_shared_bytes(&item.name)).sum();
     if shared > STATIC_SHARED_LIMIT && target.extras != Extras::Specific {
         return refuse(&format!(
             "declares {shared} bytes of shared memory, and the limit for static arrays is \

@@ -51,17 +51,26 @@ pub(super) fn mend(item: &mut Item) {
         let replaced = instruction.as_ref().and_then(|it| {
             let (kind, to) = (it.kind(), it.operands[0]);
             match (it.name(), &it.operands[1..]) {
-                ("fma", _) if let Some((x, y)) = operands(it) => return Some(call(kind, to, &x, &y)),
+                ("fma", _) if let Some((x, y)) = operands(it) => {
+                    return Some(call(kind, to, &x, &y));
+                }
                 // The expansion's answer for an infinite divisor, which is wrong if `x` is infinite too.
                 ("selp", &[same, r, p])
-                    if results.get(r).is_some_and(|(x, y)| x == same && tested.get(p) == Some(&&**y)) =>
+                    if results
+                        .get(r)
+                        .is_some_and(|(x, y)| x == same && tested.get(p) == Some(&&**y)) =>
                 {
                     return Some(format!("mov.{kind} {to},{r};"));
                 }
                 // With a divisor of 1 the expansion is a subtraction, which is exact.
                 ("neg" | "add" | "sub", _) => {}
                 (_, sources) => {
-                    unknown.extend(sources.iter().filter(|it| quotients.contains(**it)).map(|&it| it.to_owned()));
+                    unknown.extend(
+                        sources
+                            .iter()
+                            .filter(|it| quotients.contains(**it))
+                            .map(|&it| it.to_owned()),
+                    );
                 }
             }
             None

@@ -35,8 +35,11 @@ impl Stack {
 
     /// The stack of `kernel`, which reaches `items`; `None` if the driver can size it.
     pub(super) fn of(kernel: &Item, items: &[&Item]) -> Option<Self> {
-        let functions: HashMap<&str, &Item> =
-            items.iter().filter(|it| it.kind == Kind::Function).map(|&it| (&*it.name, it)).collect();
+        let functions: HashMap<&str, &Item> = items
+            .iter()
+            .filter(|it| it.kind == Kind::Function)
+            .map(|&it| (&*it.name, it))
+            .collect();
         if functions.is_empty() && !kernel.body.contains(PROTOTYPE) {
             return None;
         }
@@ -77,10 +80,13 @@ impl<'a> Calls<'a> {
         let (mut callees, mut deepest) = (Vec::<&Item>::new(), Stack::default());
         for statement in statements(function) {
             if is_call(statement) {
-                callees.extend(parse::names(statement).filter_map(|(_, name)| self.functions.get(name)));
+                callees.extend(
+                    parse::names(statement).filter_map(|(_, name)| self.functions.get(name)),
+                );
             } else if let Some((_, signature)) = statement.split_once(PROTOTYPE) {
                 self.opaque = true;
-                let fitting = self.pointed_to.iter().filter(|it| words(&it.head) == words(signature));
+                let fitting =
+                    self.pointed_to.iter().filter(|it| words(&it.head) == words(signature));
                 for &callee in fitting {
                     if callee.name.contains("fmt") {
                         deepest = Stack::exactly(FORMATTING);
@@ -118,7 +124,8 @@ fn words(signature: &str) -> usize {
 /// The bytes of the declarations in `space`, such as `.local .align 8 .b8 depot[24]` or `.reg .b64 %rd<5>`.
 fn declared_bytes(function: &Item, space: &str) -> u64 {
     let bytes = |declaration: &str| {
-        let bits = declaration.split(' ').find_map(|word| word.strip_prefix('.')?.get(1..)?.parse().ok());
+        let bits =
+            declaration.split(' ').find_map(|word| word.strip_prefix('.')?.get(1..)?.parse().ok());
         let count = declaration.split(['[', ']', '<', '>']).nth(1).and_then(|it| it.parse().ok());
         bits.unwrap_or(8u64) / 8 * count.unwrap_or(1)
     };

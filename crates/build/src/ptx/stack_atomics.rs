@@ -52,7 +52,8 @@ fn plain(it: &Instruction<'_>, guard: &str, space: &str) -> Option<String> {
     let kind = it.kind();
     if it.name() != "atom" {
         let is_scalar = it.operands.len() == 2;
-        return is_scalar.then(|| format!("{guard}{}.{kind} {};\n", it.name(), it.operands.join(",")));
+        return is_scalar
+            .then(|| format!("{guard}{}.{kind} {};\n", it.name(), it.operands.join(",")));
     }
     let bits = Some(&kind[1..]).filter(|bits| ["32", "64"].contains(bits))?;
     let [to, address, values @ ..] = &it.operands[..] else { return None };

@@ -134,7 +134,8 @@ fn bounds_become_directives_and_raise_the_target() {
 
 #[test]
 fn the_builders_architecture_is_a_floor() {
-    let module = Module::parse(&(HEADER.to_owned() + &kernel("k", "")), "", Target::sm(86)).unwrap();
+    let module =
+        Module::parse(&(HEADER.to_owned() + &kernel("k", "")), "", Target::sm(86)).unwrap();
     assert!(module.split().unwrap()[0].1.ptx.contains(".target sm_86\n"));
 }
 

@@ -46,7 +46,8 @@ pub fn compile(root: &Path, target_dir: &Path, afresh: bool) -> Result<BTreeMap<
     let source = Source::open(&root.join(KERNELS), root)?;
     let options = Options { afresh, ..builder().options };
     let output = compile::compile(&source, &Toolchain::find()?, &options, target_dir)?;
-    let families = by_family(source.package(), &Module::parse(&output.ptx, &output.ir, Target::BASE)?)?;
+    let families =
+        by_family(source.package(), &Module::parse(&output.ptx, &output.ir, Target::BASE)?)?;
     let path = |family| root.join(FOLDER).join(family).with_extension(EXTENSION);
     Ok(families.into_iter().map(|(family, bytes)| (path(family), bytes)).collect())
 }

@@ -210,12 +210,14 @@ pub fn cases(operands: &Operands, record: &mut Record) {
 
     let (rectangle, mut sum) = (Rectangle(a as u16, b as u16), a);
     let inner = Both(SHAPES[i % 2], &rectangle);
-    let shapes: [&dyn Shape; 3] = black_box([&Dot, &rectangle, &Both(&inner, &inner)]);
-    let add: &mut dyn FnMut(u64) -> u64 = black_box(&mut |n| {
+    let outer = Both(&inner, &inner);
+    let shapes = black_box::<[&dyn Shape; 3]>([&Dot, &rectangle, &outer]);
+    let mut accumulate = |n| {
         sum = sum.wrapping_add(n);
         sum
-    });
-    let anything: [&dyn Any; 2] = black_box([&x, &b]);
+    };
+    let add = black_box::<&mut dyn FnMut(u64) -> u64>(&mut accumulate);
+    let anything = black_box::<[&dyn Any; 2]>([&x, &b]);
     let cell = RefCell::new(x);
     let borrowed = (a < b).then(|| cell.borrow());
     cases!(record, (a, b):

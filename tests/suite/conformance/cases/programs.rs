@@ -34,7 +34,12 @@ pub unsafe fn count_under_lock(kind: u32, rounds: u32, lock: *mut u64, total: *m
     unsafe {
         let word = || AtomicU32::from_ptr(lock.cast());
         match kind {
-            0 => count(rounds, total, || word().swap(1, Acquire) == 0, || _ = word().fetch_and(0, Release)),
+            0 => count(
+                rounds,
+                total,
+                || word().swap(1, Acquire) == 0,
+                || _ = word().fetch_and(0, Release),
+            ),
             1 => {
                 let x = AtomicU64::from_ptr(lock);
                 count(rounds, total, || x.fetch_or(1, Acquire) == 0, || _ = x.swap(0, Release));
@@ -50,7 +55,12 @@ pub unsafe fn count_under_lock(kind: u32, rounds: u32, lock: *mut u64, total: *m
             }
             4 => {
                 let x = AtomicBool::from_ptr(lock.cast());
-                count(rounds, total, || !x.fetch_or(true, SeqCst), || _ = x.fetch_xor(true, SeqCst));
+                count(
+                    rounds,
+                    total,
+                    || !x.fetch_or(true, SeqCst),
+                    || _ = x.fetch_xor(true, SeqCst),
+                );
             }
             5 => {
                 let x = AtomicI32::from_ptr(lock.cast());
