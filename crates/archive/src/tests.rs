@@ -75,3 +75,17 @@ fn damage_is_an_error_and_never_a_panic() {
         assert!(read.is_err() || position < bytes.len() - 4);
     }
 }
+
+#[test]
+fn kernels_of_one_module_store_it_once() {
+    // Longer than a chunk, so that compression could not hide a second copy.
+    let ptx: String = (0..60_000u32).map(|i| format!("{:x} ", i.wrapping_mul(i))).collect();
+    let mut writer = Writer::new();
+    writer.insert("demo", "first", Kernel { ptx: ptx.clone(), digest: 1 });
+    let alone = writer.to_bytes().len();
+    writer.insert("demo", "second", Kernel { ptx: ptx.clone(), digest: 2 });
+    let bytes = writer.to_bytes();
+    assert!(bytes.len() < alone + 100);
+    let found = Archive::parse(&bytes).unwrap().kernel("demo", "second").unwrap();
+    assert_eq!(found, Some(Kernel { ptx, digest: 2 }));
+}

@@ -114,8 +114,17 @@ impl NvvmArch {
             }
             Extras::Specific => **other == own,
         });
-        included.map(|target| target.to_string().replace("sm_", "compute_"))
+        included.map(feature)
     }
+}
+
+/// The features of all architectures.
+pub(crate) fn all_features() -> Vec<String> {
+    NAMED.iter().map(feature).collect()
+}
+
+fn feature(target: &Target) -> String {
+    target.to_string().replace("sm_", "compute_")
 }
 
 #[cfg(test)]

@@ -9,7 +9,7 @@ use crate::compile::{self, Options, Toolchain};
 use crate::error::{CudaBuilderError, Result};
 use crate::ptx::Module;
 use crate::source::Source;
-use crate::{NvvmArch, files, hash};
+use crate::{NvvmArch, arch, files, hash};
 
 /// Compiles a file or a crate of kernels for the GPU. Use it in a build script.
 ///
@@ -112,6 +112,9 @@ impl CudaBuilder {
         let source = Source::open(&path, &package_dir)?;
         let toolchain = Toolchain::find()?;
         println!("cargo:rerun-if-env-changed={}", compile::RUST_SRC_VARIABLE);
+        // The host's build would otherwise warn of a `cfg` that only the GPU's sets.
+        let features = arch::all_features().join("\",\"");
+        println!("cargo:rustc-check-cfg=cfg(target_feature,values(\"{features}\"))");
         let mut collected = COLLECTED.lock().unwrap_or_else(PoisonError::into_inner);
         let whole =
             match compile::compile(&source, &toolchain, &self.options, &target_dir(&out_dir)) {

@@ -10,7 +10,8 @@
 //! Every other truncation is inline assembly, since `compile/supplement.rs` renames the intrinsic. So the `cvt`
 //! finds each `%`, and the `fma` has both operands, up to the sign of `y`, which does not matter.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
+use std::iter;
 
 use super::Item;
 use super::instruction::Instruction;
@@ -27,58 +28,76 @@ pub(super) fn mend(item: &mut Item) {
     if item.quotients.is_empty() {
         return;
     }
-    let lines: Vec<_> = item.body.lines().map(|line| (line, Instruction::parse(line))).collect();
-    let all = |name| lines.iter().flat_map(|line| &line.1).filter(move |it| it.name() == name);
-
-    let mut quotients: HashSet<&str> = item.quotients.iter().map(String::as_str).collect();
-    let negated: Vec<_> = all("neg").filter(|neg| quotients.contains(neg.operands[1])).collect();
-    quotients.extend(negated.iter().map(|neg| neg.operands[0]));
-    let tested: HashMap<&str, &str> = all("testp")
-        .filter(|test| test.has("infinite"))
-        .map(|test| (test.operands[0], test.operands[1]))
-        .collect();
-    let operands = |it: &Instruction<'_>| match it.operands[..] {
-        [_, t, y, x] | [_, y, t, x] if it.name() == "fma" && quotients.contains(t) => {
-            Some((x.to_owned(), y.to_owned()))
-        }
-        _ => None,
+    let definitions = item.body.lines().filter_map(Instruction::parse);
+    let function = Function {
+        quotients: &item.quotients,
+        definitions: definitions.map(|it| (it.operands[0], it)).collect(),
     };
-    let results: HashMap<&str, (String, String)> =
-        all("fma").filter_map(|fma| Some((fma.operands[0], operands(fma)?))).collect();
-
     let (mut body, mut unknown) = (String::new(), Vec::new());
-    for (line, instruction) in &lines {
-        let replaced = instruction.as_ref().and_then(|it| {
+    for line in item.body.lines() {
+        let mended = Instruction::parse(line).and_then(|it| {
             let (kind, to) = (it.kind(), it.operands[0]);
-            match (it.name(), &it.operands[1..]) {
-                ("fma", _) if let Some((x, y)) = operands(it) => {
-                    return Some(call(kind, to, &x, &y));
-                }
-                // The expansion's answer for an infinite divisor, which is wrong if `x` is infinite too.
-                ("selp", &[same, r, p])
-                    if results
-                        .get(r)
-                        .is_some_and(|(x, y)| x == same && tested.get(p) == Some(&&**y)) =>
-                {
-                    return Some(format!("mov.{kind} {to},{r};"));
-                }
-                // With a divisor of 1 the expansion is a subtraction, which is exact.
-                ("neg" | "add" | "sub", _) => {}
-                (_, sources) => {
-                    unknown.extend(
-                        sources
-                            .iter()
-                            .filter(|it| quotients.contains(**it))
-                            .map(|&it| it.to_owned()),
-                    );
-                }
+            if let Some((x, y)) = function.remainder(&it) {
+                return Some(call(kind, to, x, y));
+            }
+            if let Some(remainder) = function.guarded(&it) {
+                return Some(format!("mov.{kind} {to},{remainder};"));
+            }
+            // With a divisor of 1 the expansion is a subtraction, which is exact.
+            if !["neg", "add", "sub"].contains(&it.name()) {
+                let misused = it.operands[1..].iter().filter(|source| function.is_quotient(source));
+                unknown.extend(misused.map(|&source| source.to_owned()));
             }
             None
         });
-        body.push_str(replaced.as_deref().unwrap_or(line));
+        body.push_str(mended.as_deref().unwrap_or(line));
         body.push('\n');
     }
     (item.body, item.quotients) = (body, unknown);
+}
+
+struct Function<'a> {
+    quotients: &'a [String],
+    /// The last instruction that writes each register. Those inside an expansion are written once.
+    definitions: HashMap<&'a str, Instruction<'a>>,
+}
+
+impl<'a> Function<'a> {
+    /// The register that `operand` equals but for its sign. A register can be written from itself, hence the limit.
+    fn unsigned(&self, operand: &'a str) -> &'a str {
+        let source = |register: &&str| {
+            let definition = self.definitions.get(register)?;
+            ["neg", "abs"].contains(&definition.name()).then(|| definition.operands[1])
+        };
+        iter::successors(Some(operand), source).take(4).last().unwrap_or(operand)
+    }
+
+    fn is_quotient(&self, operand: &'a str) -> bool {
+        self.quotients.iter().any(|quotient| quotient == self.unsigned(operand))
+    }
+
+    /// The dividend and the divisor, if `it` is the `fma` of an expansion.
+    fn remainder(&self, it: &Instruction<'a>) -> Option<(&'a str, &'a str)> {
+        match (it.name(), &it.operands[..]) {
+            ("fma", &[_, t, y, x] | &[_, y, t, x]) if self.is_quotient(t) => Some((x, y)),
+            _ => None,
+        }
+    }
+
+    /// The remainder, if `it` is the `selp` of an expansion, which is wrong where both operands are infinite.
+    fn guarded(&self, it: &Instruction<'a>) -> Option<&'a str> {
+        let ("selp", &[_, chosen, remainder, flag]) = (it.name(), &it.operands[..]) else {
+            return None;
+        };
+        let (x, y) = self.remainder(self.definitions.get(remainder)?)?;
+        let test = self.definitions.get(flag)?;
+        let tested = match test.operands[..] {
+            [_, value] if test.has("infinite") => value,
+            [_, value, "0f7F800000" | "0d7FF0000000000000"] if test.has("eq") => value,
+            _ => return None,
+        };
+        (chosen == x && self.unsigned(tested) == self.unsigned(y)).then_some(remainder)
+    }
 }
 
 fn call(float: &str, to: &str, x: &str, y: &str) -> String {

@@ -37,6 +37,7 @@ macro_rules! floats {
             a % b, remainder(b, a), -(a % b), -a % b, a % -b, a.abs() % b.abs(), a % a, (a * b) % (a + b) + b,
             a % 1.0, a % -1.0, -(a % 1.0), a % 2.0, -a % -2.0, a % 0.25, a % 0.1, a % 7.0, a % 0.0, (a % 3.0) * 2.0,
             1.0 % b, -1e10 % b, 0.0 % b, $type::INFINITY % b, (a % b + b) % b,
+            a % b.abs(), a % (b as u64 as $type), a % if b < 0.0 { 2.0 } else { $type::INFINITY },
             if a < 1.0 { a } else { a % 360.0 }, if b.is_infinite() { 5.0 } else { a % b },
             [a, b, 3.5].map(|x| x % b), (0..a as u8 % 5).fold(a, |x, _| x * 3.0 % b),
             // What looks like that expansion must be left alone.
