@@ -50,8 +50,8 @@ const PROFILE: &[(&str, &str)] = &[
 /// where the user sees them once; but with a cap of `allow`, cargo cannot learn the target's crate types.
 const CRATE_FLAGS: &[&str] = &["-Zcrate-attr=no_std", "--cap-lints=warn", "-Awarnings"];
 
-/// For the kernel crate alone.
-const KERNEL_CRATE_FLAGS: &[&str] = &["-Zcrate-attr=feature(abi_ptx)"];
+/// For the kernel crate alone. Asking for its IR would make rustc name every value, which takes time.
+const KERNEL_CRATE_FLAGS: &[&str] = &["-Zcrate-attr=feature(abi_ptx)", "-Zfewer-names=yes"];
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Options {
