@@ -40,8 +40,6 @@ functions!(Float: sin(x), cos(x), tan(x), asin(x), acos(x), atan(x), atan2(y, x)
 functions!(Float: sinh(x), cosh(x), tanh(x), asinh(x), acosh(x), atanh(x));
 
 /// The exact remainder of `x / divisor`, with the sign of `x`. An integer divisor of zero gives 0.
-///
-/// Use it in place of `%` on concrete floats, which on the GPU is wrong for large quotients.
 #[inline(always)]
 pub fn fmod<T: Number>(x: T, divisor: T) -> T {
     x.portable_rem(divisor)
