@@ -46,3 +46,13 @@ pub fn neg<T: Number>(x: T) -> T {
 pub fn abs<T: Number>(x: T) -> T {
     x.abs()
 }
+
+#[elementwise(T = numbers)]
+pub fn remainder<T: Number>(a: T, b: T) -> T {
+    math::remainder(a, b)
+}
+
+#[elementwise(T = numbers)]
+pub fn sign<T: Number>(x: T) -> T {
+    math::sign(x)
+}

@@ -11,5 +11,12 @@ pub fn arange<T: Number>(index: Index) -> T {
 #[elementwise(T = floats)]
 pub fn linspace<T: Float>(index: Index, start: f64, step: f64, last: f64) -> T {
     let i = index.get();
-    if i + 1 == index.count() { last } else { start + i as f64 * step }.cast()
+    let value = if step.is_finite() {
+        start + i as f64 * step
+    } else {
+        // The distance between the ends has overflowed, and a weighted mean of them cannot.
+        let share = i as f64 / (index.count() - 1) as f64;
+        start * (1.0 - share) + last * share
+    };
+    if i + 1 == index.count() { last } else { value }.cast()
 }

@@ -1,4 +1,4 @@
-//! Functions of one floating-point number.
+//! Functions of floating-point numbers.
 
 use cuda_std::prelude::*;
 
@@ -60,4 +60,59 @@ pub fn round<T: Float>(x: T) -> T {
 #[elementwise(T = floats)]
 pub fn is_nan<T: Float>(x: T) -> bool {
     x.is_nan()
+}
+
+#[elementwise(T = floats)]
+pub fn trunc<T: Float>(x: T) -> T {
+    math::trunc(x)
+}
+
+#[elementwise(T = floats)]
+pub fn round_ties_even<T: Float>(x: T) -> T {
+    math::round_ties_even(x)
+}
+
+#[elementwise(T = floats)]
+pub fn rsqrt<T: Float>(x: T) -> T {
+    math::rsqrt(x)
+}
+
+#[elementwise(T = floats)]
+pub fn sigmoid<T: Float>(x: T) -> T {
+    math::sigmoid(x)
+}
+
+#[elementwise(T = floats)]
+pub fn erf<T: Float>(x: T) -> T {
+    math::erf(x)
+}
+
+#[elementwise(T = floats)]
+pub fn powi<T: Float>(x: T, exponent: i32) -> T {
+    x.powi(exponent)
+}
+
+#[elementwise(T = floats)]
+pub fn copysign<T: Float>(x: T, sign: T) -> T {
+    math::copysign(x, sign)
+}
+
+#[elementwise(T = floats)]
+pub fn nextafter<T: Float>(x: T, toward: T) -> T {
+    math::nextafter(x, toward)
+}
+
+#[elementwise(T = floats)]
+pub fn hypot<T: Float>(x: T, y: T) -> T {
+    math::hypot(x, y)
+}
+
+#[elementwise(T = floats)]
+pub fn atan2<T: Float>(y: T, x: T) -> T {
+    math::atan2(y, x)
+}
+
+#[elementwise(T = floats)]
+pub fn logaddexp<T: Float>(x: T, y: T) -> T {
+    math::logaddexp(x, y)
 }

@@ -6,3 +6,4 @@ pub mod compare;
 pub mod convert;
 pub mod create;
 pub mod float;
+pub mod wide;

@@ -2,7 +2,7 @@
 
 use cuprum_kernels::arithmetic;
 
-use super::forms::{call, methods, operators, unary_operator};
+use super::forms::{call, methods, operators, renamed, unary_operator};
 use crate::{Array, Number, Operand, Result, bf16, f16};
 
 operators! { Number [u8, i32, u32, i64, u64, f16, bf16, f32, f64]:
@@ -22,6 +22,9 @@ methods! { Number:
     /// The quotient rounded toward negative infinity, as NumPy's `//` gives it. An integer divided
     /// by zero is 0.
     floor_div(divisor) -> T, floor_div_into = arithmetic::floor_div;
+    /// The remainder of [`floor_div`](Array::floor_div), as NumPy's `%` gives it: it has the sign of
+    /// `divisor`. An integer divisor of zero gives 0.
+    remainder(divisor) -> T, remainder_into = arithmetic::remainder;
     /// Each element to the power `exponent`. Integers wrap, and a negative integer exponent gives 0
     /// unless the base is 1 or -1.
     pow(exponent) -> T, pow_into = arithmetic::pow;
@@ -29,6 +32,21 @@ methods! { Number:
     try_neg() -> T, neg_into = arithmetic::neg;
     /// The absolute values. The least signed integer gives itself.
     abs() -> T, abs_into = arithmetic::abs;
+    /// -1, 0 or 1, as in NumPy: either zero gives 0, and NaN gives NaN.
+    sign() -> T, sign_into = arithmetic::sign;
+}
+
+impl<T: Number> Array<T> {
+    /// The squares. Integers wrap.
+    #[doc(alias = "square")]
+    pub fn pow2(&self) -> Result<Self> {
+        self.try_mul(self)
+    }
+}
+
+/// [`pow2`](Array::pow2), into `out`.
+pub fn pow2_into<T: Number>(out: &mut Array<T>, x: impl Operand<Element = T>) -> Result<()> {
+    call!(arithmetic::mul, [x, x] => out).map_err(|error| renamed(error, "mul", "pow2"))
 }
 
 unary_operator!(Number: Neg::neg = try_neg);
@@ -47,4 +65,12 @@ pub fn pow<T: Number>(
     exponent: impl Operand<Element = T>,
 ) -> Result<Array<T>> {
     call!(arithmetic::pow, [x, exponent] -> T)
+}
+
+/// [`Array::remainder`], for a dividend that may be a scalar.
+pub fn remainder<T: Number>(
+    x: impl Operand<Element = T>,
+    divisor: impl Operand<Element = T>,
+) -> Result<Array<T>> {
+    call!(arithmetic::remainder, [x, divisor] -> T)
 }

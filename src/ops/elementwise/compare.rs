@@ -2,8 +2,8 @@
 
 use cuprum_kernels::compare;
 
-use super::forms::{call, methods};
-use crate::{Array, Element, Error, Operand, Result};
+use super::forms::{call, methods, renamed};
+use crate::{Array, Element, Operand, Result};
 
 methods! { Element:
     /// `self == other` for each element, with broadcasting. NaN equals nothing.
@@ -21,11 +21,6 @@ methods! { Element:
     /// Each element limited to `low..=high`, with broadcasting. As in NumPy's `clip`, NaN in any
     /// operand gives NaN, and `high` wins where it is below `low`.
     clamp(low, high) -> T, clamp_into = compare::clamp;
-}
-
-/// An error of the kernel `from`, as one of the operation `to`.
-fn renamed(error: Error, from: &str, to: &str) -> Error {
-    error.reworded(|text| text.strip_prefix(from).map_or(text.into(), |rest| format!("{to}{rest}")))
 }
 
 /// Defines comparisons as others with their operands swapped, which saves their kernels.
@@ -48,7 +43,7 @@ macro_rules! mirrored {
         }
     )*};
     ($from:ident => $to:ident) => {
-        |error| renamed(error, concat!("`", stringify!($from)), concat!("`", stringify!($to)))
+        |error| renamed(error, stringify!($from), stringify!($to))
     };
 }
 

@@ -1,9 +1,9 @@
-//! Functions of one floating-point number.
+//! Functions of floating-point numbers.
 
 use cuprum_kernels::float;
 
-use super::forms::methods;
-use crate::Float;
+use super::forms::{call, methods};
+use crate::{Array, Float, Operand, Result};
 
 methods! { Float:
     /// The square roots, correctly rounded.
@@ -26,8 +26,60 @@ methods! { Float:
     floor() -> T, floor_into = float::floor;
     /// Each element rounded up to an integer.
     ceil() -> T, ceil_into = float::ceil;
-    /// The nearest integers. Halfway cases round away from zero, as in Rust; NumPy's round to even.
+    /// The integer parts.
+    trunc() -> T, trunc_into = float::trunc;
+    /// The nearest integers. Halfway cases round away from zero, as in Rust.
     round() -> T, round_into = float::round;
+    /// The nearest integers. Halfway cases round to the even one, as in NumPy's `round`.
+    round_ties_even() -> T, round_ties_even_into = float::round_ties_even;
+    /// `1 / sqrt(x)`; within 1.5 ULP in `f32`.
+    rsqrt() -> T, rsqrt_into = float::rsqrt;
+    /// The logistic function, `1 / (1 + exp(-x))`; within 2 ULP in `f32`.
+    sigmoid() -> T, sigmoid_into = float::sigmoid;
+    /// The error function; within 1.5 ULP in `f32`.
+    erf() -> T, erf_into = float::erf;
+    /// The magnitudes of `self` with the signs of `sign`, with broadcasting.
+    copysign(sign) -> T, copysign_into = float::copysign;
+    /// The next float after each element in the direction of `toward`, with broadcasting.
+    nextafter(toward) -> T, nextafter_into = float::nextafter;
+    /// `sqrt(self² + other²)` with no overflow on the way, with broadcasting.
+    hypot(other) -> T, hypot_into = float::hypot;
+    /// The angles of the points (`other`, `self`) in radians, with broadcasting.
+    atan2(other) -> T, atan2_into = float::atan2;
+    /// `ln(exp(self) + exp(other))` with no overflow on the way, with broadcasting.
+    logaddexp(other) -> T, logaddexp_into = float::logaddexp;
     /// Whether each element is NaN.
     is_nan() -> bool, is_nan_into = float::is_nan;
 }
+
+impl<T: Float> Array<T> {
+    /// Each element to an integer power, by repeated squaring. It is quicker than
+    /// [`pow`](Self::pow), and its error grows with the exponent.
+    pub fn powi(&self, exponent: i32) -> Result<Self> {
+        call!(float::powi, [self, exponent] -> T)
+    }
+}
+
+/// [`powi`](Array::powi), into `out`.
+pub fn powi_into<T: Float>(
+    out: &mut Array<T>,
+    x: impl Operand<Element = T>,
+    exponent: i32,
+) -> Result<()> {
+    call!(float::powi, [x, exponent] => out)
+}
+
+/// Defines the functions whose operands do not commute, for a first operand that may be a scalar.
+macro_rules! scalar_first {
+    ($($name:ident($first:ident, $second:ident)),*) => {$(
+        #[doc = concat!("[`Array::", stringify!($name), "`], for a first operand that may be a scalar.")]
+        pub fn $name<T: Float>(
+            $first: impl Operand<Element = T>,
+            $second: impl Operand<Element = T>,
+        ) -> Result<Array<T>> {
+            call!(float::$name, [$first, $second] -> T)
+        }
+    )*};
+}
+
+scalar_first!(atan2(y, x), copysign(x, sign), nextafter(x, toward));

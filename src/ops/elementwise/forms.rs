@@ -1,6 +1,6 @@
 //! Macros that give an elementwise kernel its public forms.
 
-use crate::Result;
+use crate::{Error, Result};
 
 /// Operators cannot return an error, so they panic with its message at the caller's line.
 #[track_caller]
@@ -9,6 +9,11 @@ pub(crate) fn or_panic<T>(result: Result<T>) -> T {
         Ok(value) => value,
         Err(error) => panic!("{error}"),
     }
+}
+
+/// An error of the kernel `from`, as one of the operation `to`.
+pub(super) fn renamed(error: Error, from: &str, to: &str) -> Error {
+    error.reworded(|text| text.replacen(&format!("`{from}"), &format!("`{to}"), 1))
 }
 
 /// Runs a kernel on operands: into a new array of the given element type, or into an array.

@@ -5,8 +5,10 @@ mod bitwise;
 mod compare;
 mod float;
 pub(super) mod forms;
+mod formulas;
 
 pub use arithmetic::*;
 pub use bitwise::*;
 pub use compare::*;
 pub use float::*;
+pub use formulas::*;

@@ -30,6 +30,8 @@ instructions! {
     ceil_f64(x): f64 = "llvm.ceil.f64", ceil;
     trunc_f32(x): f32 = "llvm.trunc.f32", trunc;
     trunc_f64(x): f64 = "llvm.trunc.f64", trunc;
+    round_ties_even_f32(x): f32 = "llvm.roundeven.f32", round_ties_even;
+    round_ties_even_f64(x): f64 = "llvm.roundeven.f64", round_ties_even;
 }
 
 pub(crate) use half_precision::{f16_to_f32, f32_to_f16};

@@ -16,8 +16,5 @@ macro_rules! outlined {
     )*};
 }
 
-outlined!((x): cbrtf cbrt, exp2f exp2, log2f log2, log10f log10);
-outlined!((x): sinf sin, cosf cos, tanf tan, asinf asin, acosf acos, atanf atan);
-outlined!((x): sinhf sinh, coshf cosh, asinhf asinh, acoshf acosh, atanhf atanh);
-outlined!((x, y): atan2f atan2, fmodf fmod, hypotf hypot);
-outlined!(f64, pow(x, y), exp(x), expm1(x), log(x), log1p(x), tanh(x));
+outlined!((x): cbrtf cbrt, lgammaf lgamma, sinf sin, cosf cos, tanf tan);
+outlined!((x, y): fmodf fmod);

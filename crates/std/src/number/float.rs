@@ -5,26 +5,19 @@ use core::ops::Neg;
 use half::{bf16, f16};
 
 use super::arithmetic::Operators;
-use super::{DType, Element, Number};
-use crate::math::{exponential, instruction, logarithm, outlined, power, trigonometry};
-
-/// Calls the second function if `Self` is `f64`, and otherwise the first, on `f32` arguments.
-macro_rules! by_width {
-    ($single:path, $double:path; $($argument:expr),+) => {
-        if const { matches!(Self::DTYPE, DType::F64) } {
-            $double($($argument.cast::<f64>()),+).cast::<Self>()
-        } else {
-            $single($($argument.cast::<f32>()),+).cast::<Self>()
-        }
-    };
-}
+use super::{Element, Number};
+use crate::math::real::{Real, by_width};
+use crate::math::{
+    angles, bits, exponential, instruction, logarithm, outlined, power, quick_logarithm,
+    trigonometry,
+};
 
 macro_rules! methods {
-    ($($(#[$doc:meta])* $name:ident($($argument:ident),*) = $single:path, $double:path;)*) => {$(
+    ($($(#[$doc:meta])* $name:ident($($argument:ident),*) = $($function:path),+;)*) => {$(
         $(#[$doc])*
         #[inline(always)]
         fn $name(self $(, $argument: Self)*) -> Self {
-            by_width!($single, $double; self $(, $argument)*)
+            by_width!(Self: $($function),+; self $(, $argument)*)
         }
     )*};
 }
@@ -44,62 +37,66 @@ pub trait Float: Number<Sum = Self, Mean = Self> + Neg<Output = Self> {
         round() = round_f32, round_f64;
         /// 1 with the sign of `self`, or NaN.
         signum() = f32::signum, f64::signum;
-        /// The magnitude of `self` with the sign of `sign`.
-        copysign(sign) = f32::copysign, f64::copysign;
         /// The square root, correctly rounded.
         sqrt() = instruction::sqrt_f32, instruction::sqrt_f64;
         /// The cube root.
         cbrt() = outlined::cbrtf, outlined::cbrt;
         /// `sqrt(self² + other²)`, with no overflow on the way.
-        hypot(other) = outlined::hypotf, outlined::hypot;
+        hypot(other) = power::hypot;
         /// `self` to the power `exponent`.
-        powf(exponent) = power::pow, outlined::pow;
+        powf(exponent) = power::pow;
         /// e to the power `self`.
-        exp() = exponential::exp, outlined::exp;
+        exp() = exponential::exp;
         /// 2 to the power `self`.
-        exp2() = outlined::exp2f, outlined::exp2;
+        exp2() = exponential::exp2;
         /// `exp(self) - 1`, accurate near zero.
-        exp_m1() = exponential::exp_m1, outlined::expm1;
+        exp_m1() = exponential::exp_m1;
         /// The natural logarithm.
-        ln() = logarithm::ln, outlined::log;
+        ln() = quick_logarithm::ln, logarithm::ln;
         /// `ln(1 + self)`, accurate near zero.
-        ln_1p() = logarithm::ln_1p, outlined::log1p;
+        ln_1p() = quick_logarithm::ln_1p, logarithm::ln_1p;
         /// The logarithm to base 2.
-        log2() = outlined::log2f, outlined::log2;
+        log2() = logarithm::log2;
         /// The logarithm to base 10.
-        log10() = outlined::log10f, outlined::log10;
+        log10() = logarithm::log10;
         /// The logarithm to base `base`.
-        log(base) = log, log;
+        log(base) = log;
         /// The sine of an angle in radians.
-        sin() = trigonometry::sin, outlined::sin;
+        sin() = trigonometry::sin;
         /// The cosine of an angle in radians.
-        cos() = trigonometry::cos, outlined::cos;
+        cos() = trigonometry::cos;
         /// The tangent of an angle in radians.
-        tan() = outlined::tanf, outlined::tan;
+        tan() = trigonometry::tan;
         /// The inverse sine, in radians.
-        asin() = outlined::asinf, outlined::asin;
+        asin() = angles::asin;
         /// The inverse cosine, in radians.
-        acos() = outlined::acosf, outlined::acos;
+        acos() = angles::acos;
         /// The inverse tangent, in radians.
-        atan() = outlined::atanf, outlined::atan;
+        atan() = angles::atan;
         /// The angle of the point (`x`, `self`), in radians.
-        atan2(x) = outlined::atan2f, outlined::atan2;
+        atan2(x) = angles::atan2;
         /// The hyperbolic sine.
-        sinh() = outlined::sinhf, outlined::sinh;
+        sinh() = exponential::sinh;
         /// The hyperbolic cosine.
-        cosh() = outlined::coshf, outlined::cosh;
+        cosh() = exponential::cosh;
         /// The hyperbolic tangent.
-        tanh() = exponential::tanh, outlined::tanh;
+        tanh() = exponential::tanh_f32, exponential::tanh_f64;
         /// The inverse hyperbolic sine.
-        asinh() = outlined::asinhf, outlined::asinh;
+        asinh() = logarithm::asinh;
         /// The inverse hyperbolic cosine.
-        acosh() = outlined::acoshf, outlined::acosh;
+        acosh() = logarithm::acosh;
         /// The inverse hyperbolic tangent.
-        atanh() = outlined::atanhf, outlined::atanh;
+        atanh() = logarithm::atanh;
         /// The integer `n` for which `self = n * divisor + self.rem_euclid(divisor)`.
-        div_euclid(divisor) = div_euclid, div_euclid;
+        div_euclid(divisor) = div_euclid;
         /// The least remainder of `self / divisor` that is not negative.
-        rem_euclid(divisor) = rem_euclid, rem_euclid;
+        rem_euclid(divisor) = rem_euclid;
+    }
+
+    /// The magnitude of `self` with the sign of `sign`.
+    #[inline(always)]
+    fn copysign(self, sign: Self) -> Self {
+        bits::copysign(self, sign)
     }
 
     /// Whether this is neither infinite nor NaN.
@@ -150,6 +147,18 @@ fn round_f64(x: f64) -> f64 {
 #[inline(always)]
 fn log<T: Float>(x: T, base: T) -> T {
     x.ln() / base.ln()
+}
+
+/// The exact remainder. Only a quotient too large to be exact, or no number at all, takes `libm`'s loop.
+#[inline(always)]
+fn fmod<T: Real>(x: T, y: T) -> T {
+    // This is right or one too high, and the product's remainder is exact either way.
+    let quotient = (x.abs() / y.abs()).trunc();
+    if !((quotient < T::ONE / T::EPSILON) & y.is_finite()) {
+        return by_width!(T: outlined::fmodf, outlined::fmod; x, y);
+    }
+    let rest = (-quotient).mul_add(y.abs(), x.abs());
+    if rest < T::ZERO { rest + y.abs() } else { rest }.copysign(x)
 }
 
 #[inline(always)]
@@ -211,7 +220,7 @@ macro_rules! floats {
             // On the GPU `%` becomes `x - trunc(x / y) * y`, which is wrong for large quotients.
             #[inline(always)]
             fn portable_rem(self, other: Self) -> Self {
-                by_width!(outlined::fmodf, outlined::fmod; self, other)
+                by_width!(Self: fmod; self, other)
             }
         }
 
@@ -220,12 +229,12 @@ macro_rules! floats {
 
             #[inline(always)]
             fn mul_add(self, factor: Self, addend: Self) -> Self {
-                by_width!(instruction::fma_f32, instruction::fma_f64; self, factor, addend)
+                by_width!(Self: instruction::fma_f32, instruction::fma_f64; self, factor, addend)
             }
 
             #[inline(always)]
             fn floor_div(self, divisor: Self) -> Self {
-                by_width!(floor_div, floor_div; self, divisor)
+                by_width!(Self: floor_div; self, divisor)
             }
 
             #[inline(always)]

@@ -4,6 +4,7 @@ mod accuracy;
 mod casts;
 mod floats;
 mod integers;
+mod reference;
 
 use cuprum_std::number::Element;
 

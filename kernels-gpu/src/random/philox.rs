@@ -1,0 +1,28 @@
+//! The Philox4x32-10 generator (Salmon, Moraes, Dror and Shaw, 2011).
+
+const MULTIPLIERS: [u64; 2] = [0xd251_1f53, 0xcd9e_8d57];
+const KEY_STEPS: [u32; 2] = [0x9e37_79b9, 0xbb67_ae85];
+
+#[inline(always)]
+fn halves(x: u64) -> [u32; 2] {
+    [x as u32, (x >> 32) as u32]
+}
+
+/// The four words for a key, and a counter whose low half is `position`.
+#[inline(always)]
+pub fn philox(key: u64, position: u64, high: u64) -> [u32; 4] {
+    let (mut key, [mut a, mut b], [mut c, mut d]) = (halves(key), halves(position), halves(high));
+    for _ in 0..10 {
+        let [a_low, a_high] = halves(MULTIPLIERS[0] * u64::from(a));
+        let [c_low, c_high] = halves(MULTIPLIERS[1] * u64::from(c));
+        (a, b, c, d) = (c_high ^ b ^ key[0], c_low, a_high ^ d ^ key[1], a_low);
+        key = [key[0].wrapping_add(KEY_STEPS[0]), key[1].wrapping_add(KEY_STEPS[1])];
+    }
+    [a, b, c, d]
+}
+
+/// The words in pairs, with the first of each as its upper half.
+#[inline(always)]
+pub fn paired([a, b, c, d]: [u32; 4]) -> [u64; 2] {
+    [u64::from(a) << 32 | u64::from(b), u64::from(c) << 32 | u64::from(d)]
+}
