@@ -197,7 +197,9 @@ def literal(value: Any, digits: int) -> str:
 
 
 def main() -> None:
-    print("//! Coefficients, from the constant term up. scripts/fit_polynomials.py writes this file.")
+    print(
+        "//! Coefficients, from the constant term up. scripts/fit_polynomials.py writes this file."
+    )
     print('\n#![allow(clippy::approx_constant, reason = "they are fitted, not mistyped")]')
     for module, kind, digits in ("single", "f32", SINGLE), ("double", "f64", DOUBLE):
         print(f"\n#[rustfmt::skip]\npub(super) mod {module} {{")

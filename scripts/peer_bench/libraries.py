@@ -87,6 +87,12 @@ class EagerPeer(Peer):
     @abstractmethod
     def softplus(self, out: Any, x: Any) -> object: ...
     @abstractmethod
+    def erf(self, out: Any, x: Any) -> object: ...
+    @abstractmethod
+    def power(self, out: Any, x: Any, y: Any) -> object: ...
+    @abstractmethod
+    def widen(self, x: Any) -> Any: ...
+    @abstractmethod
     def download(self, array: Any) -> Any: ...
     @abstractmethod
     def capture(self, work: Work) -> Work: ...
@@ -96,6 +102,7 @@ class CuPy(EagerPeer):
     def __init__(self) -> None:
         os.environ["CUPY_TF32"] = "0"
         self.xp = importlib.import_module("cupy")
+        self.special: Any = importlib.import_module("cupyx.scipy.special")
         self.version = str(self.xp.__version__)
         self.stream = self.xp.cuda.Stream(non_blocking=True)
         self.stream.use()
@@ -120,6 +127,15 @@ class CuPy(EagerPeer):
 
     def softplus(self, out: Any, x: Any) -> object:
         return self.softplus_kernel(x, out)
+
+    def erf(self, out: Any, x: Any) -> object:
+        return self.special.erf(x, out=out)
+
+    def power(self, out: Any, x: Any, y: Any) -> object:
+        return self.xp.power(x, y, out=out)
+
+    def widen(self, x: Any) -> Any:
+        return x.astype(self.xp.float64)
 
     def download(self, array: Any) -> Any:
         return array.get()
@@ -184,6 +200,15 @@ class EagerTorch(Torch, EagerPeer):
     def softplus(self, out: Any, x: Any) -> object:
         # Four kernels: eager PyTorch does not fuse them.
         return self.xp.abs(x, out=out).neg_().exp_().log1p_()
+
+    def erf(self, out: Any, x: Any) -> object:
+        return self.xp.erf(x, out=out)
+
+    def power(self, out: Any, x: Any, y: Any) -> object:
+        return self.xp.pow(x, y, out=out)
+
+    def widen(self, x: Any) -> Any:
+        return x.double()
 
     def download(self, array: Any) -> Any:
         return array.cpu().numpy()

@@ -33,6 +33,20 @@ def bandwidth(peer: EagerPeer) -> Iterator[Case]:
             yield name, size + shape[1 - axis] * F32_BYTES, partial(a.reshape(shape).sum, axis)
 
 
+def functions(peer: EagerPeer) -> Iterator[Case]:
+    x, out, part = peer.normal(LARGE), peer.random(LARGE), LARGE // 4
+    yield "erf/f32", 2 * x.nbytes, partial(peer.erf, out, x)
+    base = peer.random(part) + 0.5
+    yield "pow/f32", 3 * base.nbytes, partial(peer.power, out[:part], base, x[:part])
+    wide, wide_out = peer.widen(x[:part]), peer.widen(base)
+    yield "tanh/f64", 2 * wide.nbytes, partial(peer.xp.tanh, wide, out=wide_out)
+
+
+def random_numbers(peer: EagerPeer) -> Iterator[Case]:
+    yield "rng/uniform/f32", LARGE * F32_BYTES, partial(peer.random, LARGE)
+    yield "rng/normal/f32", LARGE * F32_BYTES, partial(peer.normal, LARGE)
+
+
 def launches(peer: EagerPeer) -> Iterator[Case]:
     a, b, c, r1, r2, r3 = (peer.random(SMALL) for _ in range(6))
 
@@ -55,3 +69,6 @@ def transfers(peer: EagerPeer) -> Iterator[Case]:
     a, b = (random.random((PRODUCT_SIDE, PRODUCT_SIDE)) for _ in range(2))
     name = f"end-to-end/matmul/f64/{PRODUCT_SIDE}"
     yield name, None, lambda: peer.download(peer.upload(a) @ peer.upload(b))
+
+
+GROUPS = bandwidth, functions, random_numbers, launches, transfers

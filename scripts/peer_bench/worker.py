@@ -68,7 +68,7 @@ def seconds_of(peer: Peer, work: Work) -> float:
 
 
 def time_operations(library: str, peer: EagerPeer, wanted: Callable[[str], bool]) -> Iterator[Row]:
-    for group in operations.bandwidth, operations.launches, operations.transfers:
+    for group in operations.GROUPS:
         try:
             for name, size, work in group(peer):
                 if wanted(name):

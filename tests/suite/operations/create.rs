@@ -36,6 +36,19 @@ fn linspace_includes_both_ends_sanitize() {
 }
 
 #[test]
+fn linspace_spans_more_than_the_greatest_float() {
+    on_each_device(|| {
+        let expected = [-1e308, -5e307, 0.0, 5e307, 1e308];
+        let found = Array::linspace(-1e308f64, 1e308, 5)?.to_vec()?;
+        approx::assert_relative_eq!(found[..], expected[..]);
+        assert_eq!(Array::linspace(f64::MAX, f64::MIN, 2)?.to_vec()?, [f64::MAX, f64::MIN]);
+        let many = Array::linspace(f64::MIN, f64::MAX, 1001)?.to_vec()?;
+        assert!(many.iter().all(|x| x.is_finite()) && many.is_sorted());
+        Ok(())
+    });
+}
+
+#[test]
 fn eye_has_ones_on_its_diagonal() {
     on_each_device(|| {
         for n in [0, 1, 2, 37] {
@@ -49,7 +62,7 @@ fn eye_has_ones_on_its_diagonal() {
     });
 }
 
-fn philox(mut counter: [u32; 4], key: [u32; 2]) -> [u32; 4] {
+pub fn philox(mut counter: [u32; 4], key: [u32; 2]) -> [u32; 4] {
     for round in 0..10u32 {
         let (low0, high0) = counter[0].carrying_mul(0xd251_1f53, 0);
         let (low1, high1) = counter[2].carrying_mul(0xcd9e_8d57, 0);

@@ -8,7 +8,7 @@ use cuprum::{Array, Device, ErrorKind, Result, ops};
 use crate::support::{on_each_device, on_each_gpu};
 
 #[track_caller]
-fn fails(result: Result<impl Debug>, kind: ErrorKind, parts: &[&str]) {
+pub fn fails(result: Result<impl Debug>, kind: ErrorKind, parts: &[&str]) {
     let error = result.unwrap_err();
     assert_eq!(error.kind(), kind, "{error}");
     assert!(parts.iter().all(|part| error.to_string().contains(part)), "{error} lacks {parts:?}");
@@ -26,6 +26,10 @@ fn shapes_must_broadcast() {
         fails(a.try_shl_assign(&b), ErrorKind::Shape, &shapes("`shl`"));
         fails(ops::abs_into(&mut b, &a), ErrorKind::Shape, &shapes("`abs`"));
         fails(ops::ge_into(&mut a.eq(0)?, &b, 0), ErrorKind::Shape, &shapes("`ge`"));
+        let (mut x, y) = (a.cast::<cuprum::f16>()?, b.cast::<cuprum::f16>()?);
+        fails(ops::tan_into(&mut x, &y), ErrorKind::Shape, &shapes("`tan`"));
+        fails(ops::recip_into(&mut x, &y), ErrorKind::Shape, &shapes("`recip`"));
+        fails(ops::is_finite_into(&mut a.eq(0)?, &y), ErrorKind::Shape, &shapes("`is_finite`"));
         let close = a.cast::<f32>()?.allclose(b.cast()?, 0.0, 0.0);
         fails(close, ErrorKind::Shape, &shapes("`allclose`"));
         Ok(())

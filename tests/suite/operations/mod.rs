@@ -14,6 +14,8 @@ mod catalog;
 mod create;
 mod elementwise;
 mod errors;
+mod random;
 mod reductions;
 mod same_bits;
+mod standard;
 mod value;

@@ -37,7 +37,7 @@ fn compare<T: Element>(
     };
 
     let [a, b, c] = [matrix(&wild)?, matrix(&wild)?, matrix(&wild)?];
-    for (name, run) in catalog.elementwise {
+    for (name, run) in catalog.elementwise.into_iter().chain(catalog.by_numpy) {
         let what = format!("{name} of {}", T::DTYPE);
         on_both(&what, &|device| run(&[a.to(&device)?, b.to(&device)?, c.to(&device)?]))?;
     }
@@ -77,6 +77,9 @@ fn compare_floats<T: Float>(shape: Shape, from_bits: fn(u64) -> T) -> Result<()>
     compare(shape, catalog::floats(), from_bits, &[magnitudes, magnitudes.map(|x| -x)].concat())?;
     on_both("random", &|_| outcome(&Array::<T>::random(shape, 5)?))?;
     on_both("random_normal", &|_| outcome(&Array::<T>::random_normal(shape, 5)?))?;
+    on_both("uniform", &|_| outcome(&cuprum::Rng::new(5)?.uniform::<T>(shape)?))?;
+    on_both("normal", &|_| outcome(&cuprum::Rng::new(5)?.normal::<T>(shape)?))?;
+    on_both("exponential", &|_| outcome(&cuprum::Rng::new(5)?.exponential::<T>(shape)?))?;
     on_both("linspace", &|_| outcome(&Array::<T>::linspace(0.1.cast(), 77.cast(), 999)?))
 }
 
@@ -91,6 +94,11 @@ fn integers_and_bool(shape: Shape) -> Result<()> {
     for_types!(integers, |T| {
         compare(shape, catalog::integers(), u64::cast, &[0, 1, !0, T::MIN, T::MAX])
     });
+    for_types!(integers, |T| {
+        let range = 1..T::MAX / 3 * 2;
+        on_both("integers", &|_| outcome(&cuprum::Rng::new(5)?.integers(shape, range.clone())?))
+    });
+    on_both("bernoulli", &|_| outcome(&cuprum::Rng::new(5)?.bernoulli(shape, 0.3)?))?;
     compare(shape, catalog::booleans(), |bits| bits & 1 == 1, &[false])
 }
 

@@ -124,7 +124,7 @@ bounds! {
     atan: 2.0, 2.0;
     sinh: 2.0, 2.0;
     cosh: 2.0, 2.0;
-    tanh: 1.5, 4.0;
+    tanh: 1.5, 3.0;
     asinh = reference::asinh: 2.0, 2.0;
     acosh = reference::acosh: 2.5, 2.0;
     atanh = reference::atanh: 2.0, 2.0;

@@ -89,3 +89,58 @@ fn methods_are_unambiguous_with_every_trait_in_scope() {
     assert_eq!(x.abs().sqrt().mul_add(x, f16::ZERO.exp()).to_f32(), -7.0);
     assert_eq!(generic(-4.0f32), -7.0);
 }
+
+/// The special cases that the Python array API standard lists.
+#[test]
+fn remainder_has_the_sign_of_the_divisor() {
+    let (infinity, nan) = (f64::INFINITY, f64::NAN);
+    let rows = [
+        (-7.0, 2.0, 1.0),
+        (7.0, -2.0, -1.0),
+        (-0.0, 3.0, 0.0),
+        (0.0, -3.0, -0.0),
+        (-6.0, 3.0, 0.0),
+        (1.0, 0.0, nan),
+        (infinity, 2.0, nan),
+        (1.0, infinity, 1.0),
+        (1.0, -infinity, -infinity),
+        (-1.0, infinity, infinity),
+        (1.0, nan, nan),
+    ];
+    for (x, y, expected) in rows {
+        assert_same!(math::remainder(x, y), expected, (x, y));
+        assert_same!(math::remainder(x.cast::<bf16>(), y.cast()), expected.cast(), (x, y));
+    }
+}
+
+#[test]
+fn nextafter_steps_through_every_value() {
+    for x in patterns(1000).map(f64::from_bits).chain([0.0, -0.0, f64::MAX, 5e-324, -5e-324]) {
+        assert_same!(math::nextafter(x, f64::INFINITY), x.next_up(), x);
+        assert_same!(math::nextafter(x, f64::NEG_INFINITY), x.next_down(), x);
+        assert_same!(math::nextafter(x, f64::NAN), f64::NAN, x);
+    }
+    assert_same!(math::nextafter(0f32, -0.0), -0.0, "zeros");
+    assert_same!(math::nextafter(bf16::INFINITY, bf16::ZERO), bf16::MAX, "infinity");
+}
+
+#[test]
+fn a_half_nan_keeps_its_sign() {
+    assert!(math::is_sign_negative(math::copysign(f16::NAN, f16::NEG_ONE)));
+    assert_eq!(math::copysign(bf16::ONE, -bf16::NAN), bf16::NEG_ONE);
+}
+
+/// A released program may have such a trait.
+#[test]
+fn the_functions_of_math_leave_a_program_its_own_methods() {
+    trait Special: Sized {
+        fn erf(self) -> i32 {
+            7
+        }
+    }
+    impl<T: Float> Special for T {}
+    fn generic<T: Float>(x: T) -> i32 {
+        x.erf()
+    }
+    assert_eq!((generic(1f32), f16::ONE.erf()), (7, 7));
+}
