@@ -40,7 +40,7 @@ pub struct Draw {
 }
 
 #[repr(C, align(16))]
-struct Vector([u64; 2]);
+struct Vector([u32; 4]);
 
 /// Writes a group with one instruction.
 ///
@@ -55,7 +55,7 @@ unsafe fn store_group<T: Element>(to: *mut T, values: [T; 4]) {
         match size_of::<T>() {
             1 => to.cast::<u32>().write(from.cast::<u32>().read_unaligned()),
             2 => to.cast::<u64>().write(from.cast::<u64>().read_unaligned()),
-            _ => to.cast::<Vector>().write(Vector(from.cast::<[u64; 2]>().read_unaligned())),
+            _ => to.cast::<Vector>().write(Vector(from.cast::<[u32; 4]>().read_unaligned())),
         }
     }
 }
@@ -82,24 +82,23 @@ impl Draw {
         let (len, threads) = (group_len(size_of::<T>()) as u64, u64::from(THREADS));
         let block = u64::from(thread::block_idx_x()) * threads * self.turns;
         let (whole, end) = (self.len / len, block + threads * self.turns);
-        let end = end.min(self.len.div_ceil(len));
+        let at = |number: u64| (self.output as *mut T).wrapping_add((number * len) as usize);
         // SAFETY: the caller's promise; each group has one thread, which writes what exists of it.
         with_fma(
             #[inline(always)]
             || unsafe {
                 let first = *(self.position as *const u64);
                 let mut number = block + u64::from(thread::thread_idx_x());
-                while number < end {
-                    let values = group(first.wrapping_add(number));
-                    let to = (self.output as *mut T).add((number * len) as usize);
-                    if number < whole {
-                        store_group(to, values);
-                    } else {
-                        (0..3).filter(|&i| i < self.len % len).for_each(|i| {
-                            *to.add(i as usize) = values[i as usize];
-                        });
-                    }
+                while number < end.min(whole) {
+                    store_group(at(number), group(first.wrapping_add(number)));
                     number += threads;
+                }
+                // In the loop, these stores would be merged with the vector's and split it.
+                if number == whole && number < end && !self.len.is_multiple_of(len) {
+                    let values = group(first.wrapping_add(number));
+                    for i in (0..3).filter(|&i| i < self.len % len) {
+                        *at(number).add(i as usize) = values[i as usize];
+                    }
                 }
             },
         );

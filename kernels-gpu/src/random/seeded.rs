@@ -21,7 +21,11 @@ pub(super) fn fraction<T: Number>(bits: u64) -> T {
         DType::F32 => f32::MANTISSA_DIGITS,
         _ => f64::MANTISSA_DIGITS,
     };
-    ((bits >> (64 - digits)).cast::<T::Wide>() / (1u64 << digits).cast()).cast()
+    let whole: T::Wide = match digits {
+        ..32 => ((bits >> 32) as u32 >> (32 - digits)).cast(),
+        _ => (bits >> (64 - digits)).cast(),
+    };
+    (whole / (1u64 << digits).cast()).cast()
 }
 
 #[elementwise(T = floats)]

@@ -118,6 +118,25 @@ fn random_numbers_follow_philox_sanitize() {
     });
 }
 
+/// Hashes of the values that programs rely on. A change in a last bit of `math` must not reach them.
+#[test]
+fn random_numbers_keep_their_values() {
+    fn hashes<T: Float>() -> Result<[u64; 2]> {
+        let step =
+            |hash: u64, x: f64| (hash ^ x.to_bits()).wrapping_mul(0x0100_0000_01b3).rotate_left(23);
+        let hash =
+            |x: Array<T>| -> Result<u64> { Ok(x.cast()?.to_vec()?.into_iter().fold(0, step)) };
+        Ok([hash(Array::random([50_000], 7)?)?, hash(Array::random_normal([50_000], 7)?)?])
+    }
+    on_each_device(|| {
+        assert_eq!(hashes::<f16>()?, [0xc961_9617_599b_ef0e, 0x6bd5_9b2f_9cc6_66bf]);
+        assert_eq!(hashes::<bf16>()?, [0x1460_bffb_d933_abf4, 0x28ef_9d85_e9ef_8cfb]);
+        assert_eq!(hashes::<f32>()?, [0x3a5e_1296_18da_9ab4, 0x4318_68c6_1cb1_062e]);
+        assert_eq!(hashes::<f64>()?, [0x9df8_7a9d_6d01_3223, 0x29c4_870d_d9bf_3883]);
+        Ok(())
+    });
+}
+
 #[test]
 fn random_numbers_have_their_distributions() {
     on_each_device(|| {

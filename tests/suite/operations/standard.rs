@@ -162,8 +162,13 @@ fn bf16_has_the_results_of_f32_rounded() {
         let wide = [narrow[0].cast::<f32>()?, narrow[1].cast()?, narrow[2].cast()?];
         let both = catalog::floats::<bf16>().by_numpy.into_iter().zip(catalog::floats().by_numpy);
         for ((name, run), (_, run_wide)) in both.filter(|(it, _)| it.0 != "nextafter") {
-            let expected = run_wide(&wide)?;
-            run(&narrow)?.assert_near(&expected.shape, &expected.values, 0.0, name);
+            let mut expected = run_wide(&wide)?;
+            for value in &mut expected.values {
+                if let Value::Real(x) = value {
+                    *x = x.cast::<bf16>().cast();
+                }
+            }
+            run(&narrow)?.assert_identical(&expected, name);
         }
         let next = ops::nextafter(bf16::ONE, &narrow[0].try_neg()?.try_add(bf16::from_f32(2.0))?)?;
         assert_eq!(next.get([0])?, bf16::ONE + bf16::EPSILON);

@@ -1,5 +1,7 @@
 //! `erf`, `erfc` and `erf_inv`, with no branch.
 
+use core::hint::select_unpredictable;
+
 use super::exponential::scaled_exp;
 use super::fitted::{double, single};
 use super::real::{Real, at_most, fma, of, per_width, polynomial};
@@ -19,7 +21,7 @@ pub(crate) fn erf<T: Real>(x: T) -> T {
     let rounded = exponent + rounder;
     let fraction = polynomial(exponent - (rounded - rounder), single::ERF_EXP2, double::ERF_EXP2);
     let far = fma(-fraction, rounded.power_of_two(), T::ONE);
-    if x.abs() > T::ONE { far } else { erf_near_zero(x) }.copysign(x)
+    select_unpredictable(x.abs() > T::ONE, far, erf_near_zero(x)).copysign(x)
 }
 
 /// Away from zero it takes the variables of Shepherd and Laframboise (1981).

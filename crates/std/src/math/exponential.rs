@@ -13,7 +13,8 @@ const LN_2_REST: f64 = 2.3190468138462996e-17;
 const EXP: [f32; 7] = [1.0, 1.0, 0.49999994, 0.16666521, 0.041668262, 0.008368673, 0.0013820995];
 
 /// (e^r - 1 - r) / r² for |r| ≤ ln(2) / 2.
-const EXP_M1: [f32; 6] = [0.5, 0.16666666, 0.041666493, 0.008333545, 0.0013932327, 0.00019762486];
+pub(super) const EXP_M1: [f32; 6] =
+    [0.5, 0.16666666, 0.041666493, 0.008333545, 0.0013932327, 0.00019762486];
 
 /// Where `tanh` changes polynomials: their errors are about equal here.
 const TANH_SPLIT: f32 = 0.6875;
@@ -46,7 +47,7 @@ fn reduce<T: Real>(x: T, bias: T) -> (T, T) {
 
 /// (e^r - 1 - r) / r² for a reduced r.
 #[inline(always)]
-pub(super) fn tail<T: Real>(r: T) -> T {
+fn tail<T: Real>(r: T) -> T {
     polynomial(r, EXP_M1, double::EXP_M1)
 }
 

@@ -6,79 +6,72 @@
 
 use core::f64::consts::LOG2_E;
 
-use super::exponential::{extreme, tail};
+use super::exponential::{EXP_M1, extreme};
 use super::fitted::double;
 use super::logarithm::{normalise, short_ln_2, unless_special};
-use super::real::{Real, exact_sum, fma, horner, in_two_parts, of, per_width, polynomial};
-use crate::number::Element;
+use super::real::{Real, exact_sum, fma, horner, in_two_parts, interleaved, of, per_width};
 
 /// What follows u + u³/12 in the series of 2 atanh(u/2), over u⁵, in u².
 const ATANH: [f32; 4] = [1.0 / 80.0, 1.0 / 448.0, 1.0 / 2304.0, 1.0 / 10_700.0];
-
-/// A first guess at 1 / (1 + f/2) for the f of [`logarithm`].
-const RECIPROCAL: [f32; 3] = [1.000_2, -0.504_9, 0.232_8];
 
 /// ln x as a sum, for a positive, finite x. That is 2^k (1 + f), and 1 + f is (2 + u) / (2 - u).
 #[inline(always)]
 fn logarithm<T: Real>(x: T) -> (T, T) {
     let (k, f) = normalise(x);
-    let half = f * of(0.5);
-    let reciprocal = if T::IS_DOUBLE {
-        T::ONE / (T::ONE + half)
-    } else {
-        let guess: T = horner(f.cast(), RECIPROCAL).cast();
-        fma(guess, fma(-guess, T::ONE + half, T::ONE), guess)
-    };
-    let rough = f * reciprocal;
-    let (u, u_rest) = exact_sum(rough, fma(-rough, half, f - rough) * reciprocal);
+    let reciprocal = T::ONE / fma(f, of(0.5), T::ONE);
+    let u = f * reciprocal;
+    let u_rest = fma(-u, f * of(0.5), f - u) * reciprocal;
 
     let [twelfth, twelfth_rest] = in_two_parts::<T>(1.0 / 12.0, 4.625929269271485e-18);
     let square = u * u;
     let cube = u * square;
     let cube_rest = fma(u, fma(u, u, -square), fma(u, square, -cube));
     let term = cube * twelfth;
-    // The slope of 2 atanh(u/2). `f64` has larger exponents, and needs a further term.
-    let slope = polynomial(square, [1.0, 0.25], [1.0, 0.25, 0.0625]);
-    let mut rest = fma(cube_rest, twelfth, fma(u_rest, slope, fma(cube, twelfth, -term)));
-    rest =
-        fma(cube, fma(square, polynomial(square, ATANH, double::POWER_ATANH), twelfth_rest), rest);
+    let term_rest = fma(cube_rest, twelfth, fma(cube, twelfth_rest, fma(cube, twelfth, -term)));
+    let slope = horner(square, [T::ONE, of(0.25), of(0.0625)]);
+    let series = interleaved(square, ATANH, double::POWER_ATANH);
+    let rest = fma(cube * square, series, fma(u_rest, slope, term_rest));
 
     let [high, low] = short_ln_2::<T>();
     let (near, near_rest) = exact_sum(u, term);
     let (sum, sum_rest) = exact_sum(k * high, near);
-    (sum, fma(k, low, sum_rest) + (near_rest + rest))
+    (sum, (fma(k, low, near_rest) + sum_rest) + rest)
 }
 
-/// e^(`high` + `low`), for |`high`| ≤ [`extreme`].
+/// `sign` × e^(`high` + `low`), for |`high`| ≤ [`extreme`].
 #[inline(always)]
-fn exponential<T: Real>(high: T, low: T) -> T {
+fn exponential<T: Real>(sign: T, high: T, low: T) -> T {
     let (rounder, ln_2) = (T::ROUNDER + T::BIAS + T::BIAS, short_ln_2::<T>());
-    let rounded = fma(high + low, of(LOG2_E), rounder);
+    // Only in `f64` can `low` take r out of the polynomial's range.
+    let rounded = fma(if T::IS_DOUBLE { high + low } else { high }, of(LOG2_E), rounder);
     let n = rounded - rounder;
     let (r_high, r_low) = (fma(n, -ln_2[0], high), fma(n, -ln_2[1], low));
     let r = r_high + r_low;
     // The 1 goes to the exact part first, so that only the last addition rounds much.
     let (one_more, error) = exact_sum(T::ONE, r_high);
     let [first, second] = rounded.factors_of_power();
-    (one_more + fma(r * r, tail(r), r_low + error)) * first * second
+    let rest = fma(r * r, interleaved(r, EXP_M1, double::EXP_M1), r_low + error);
+    fma(rest, first, one_more * first) * (second * sign)
 }
 
 #[inline(always)]
 pub(crate) fn pow<T: Real>(x: T, y: T) -> T {
-    let base = x.abs();
-    let (high, low) = logarithm(base);
-    let product = y * unless_special(base, high);
-    let magnitude = exponential(product, fma(y, low, fma(y, high, -product)));
-    let limit = if product < T::ZERO { T::ZERO } else { product * T::HIGHEST };
-    let magnitude = if product.abs() <= extreme() { magnitude } else { limit };
-
     // |y| mod 2. It is NaN for an infinite y, which counts as even.
     let parity = fma((y * of(0.5)).trunc(), of(-2.0), y).abs();
     let is_complex = (x < T::ZERO) & (x > T::LOWEST) & (parity > T::ZERO);
-    let unsigned = if is_complex { T::NAN } else { magnitude };
+    let sign = if is_complex { T::NAN } else { T::ONE };
+    let sign = if parity == T::ONE { T::ONE.copysign(x) } else { sign };
+
+    let base = x.abs();
+    let (high, low) = logarithm(base);
+    let product = y * high;
+    let power = exponential(sign, product, fma(y, low, fma(y, high, -product)));
+
+    let exponent = y * unless_special(base, high);
     let is_one = (y == T::ZERO) | (x == T::ONE) | (base == T::ONE) & (y.abs() == T::HIGHEST);
-    let power = if parity == T::ONE { magnitude.copysign(x) } else { unsigned };
-    if is_one { T::ONE } else { power }
+    let limit = sign * if exponent < T::ZERO { T::ZERO } else { exponent * T::HIGHEST };
+    let limit = if is_one { T::ONE } else { limit };
+    if exponent.abs() <= extreme() { power } else { limit }
 }
 
 #[inline(always)]

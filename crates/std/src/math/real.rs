@@ -130,10 +130,30 @@ pub(super) fn exact_sum<T: Real>(a: T, b: T) -> (T, T) {
 #[inline(always)]
 pub(super) fn horner<T: Real, const N: usize>(x: T, coefficients: [T; N]) -> T {
     let mut sum = coefficients[N - 1];
-    for i in 2..N + 1 {
+    // One loop would be too long for the compiler to unroll, and its caller would not vectorise.
+    for i in 2..N / 2 + 2 {
+        sum = fma(sum, x, coefficients[N - i]);
+    }
+    for i in N / 2 + 2..N + 1 {
         sum = fma(sum, x, coefficients[N - i]);
     }
     sum
+}
+
+/// [`polynomial`] as its even and its odd terms, which a CPU works on side by side.
+#[inline(always)]
+pub(super) fn interleaved<T: Real, const N: usize, const M: usize>(
+    x: T,
+    single: [f32; N],
+    double: [f64; M],
+) -> T {
+    let (len, square) = (if T::IS_DOUBLE { M } else { N }, x * x);
+    let term = |i: usize| if T::IS_DOUBLE { double[i].cast::<T>() } else { single[i].cast() };
+    let mut sums = [term((len - 1) / 2 * 2), term(len / 2 * 2 - 1)];
+    for i in 3..len + 1 {
+        sums[(len - i) % 2] = fma(sums[(len - i) % 2], square, term(len - i));
+    }
+    fma(sums[1], x, sums[0])
 }
 
 /// Evaluates the polynomial for the width of `x`.
