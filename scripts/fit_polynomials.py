@@ -74,6 +74,9 @@ def fits(digits: int) -> Iterator[Fit]:
             0.344**2,
             lambda s: 745 * s * s,
         )
+    else:
+        doc = "A first guess at 1 / (1 + f/2), for √½ ≤ 1 + f ≤ √2."
+        yield Fit("RECIPROCAL", doc, lambda f: 1 / (1 + f / 2), -0.293, 0.415, lambda _: 1, 2500)
     yield odd_tail("ATANH", "atanh", mp.atanh, 0.172, 0.1)
     yield odd_tail("SINH", "sinh", mp.sinh, 1)
     yield odd_tail("TAN", "tan", mp.tan, 0.79, 0.3)

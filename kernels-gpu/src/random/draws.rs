@@ -96,8 +96,10 @@ impl Draw {
                 // In the loop, these stores would be merged with the vector's and split it.
                 if number == whole && number < end && !self.len.is_multiple_of(len) {
                     let values = group(first.wrapping_add(number));
-                    for i in (0..3).filter(|&i| i < self.len % len) {
-                        *at(number).add(i as usize) = values[i as usize];
+                    for (i, value) in (0..3).zip(values) {
+                        if i < self.len % len {
+                            *at(number).add(i as usize) = value;
+                        }
                     }
                 }
             },

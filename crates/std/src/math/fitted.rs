@@ -4,6 +4,10 @@
 
 #[rustfmt::skip]
 pub(super) mod single {
+    /// A first guess at 1 / (1 + f/2), for √½ ≤ 1 + f ≤ √2.
+    pub const RECIPROCAL: [f32; 4] = [
+        0.99990827, -0.5007085, 0.25644034, -0.11506304,
+    ];
     /// (atanh(x) - x) / x³ in x², for |x| ≤ 0.172.
     pub const ATANH: [f32; 3] = [
         0.3333339, 0.19988474, 0.14943254,

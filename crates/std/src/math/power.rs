@@ -5,11 +5,13 @@
 //! very slow at it.
 
 use core::f64::consts::LOG2_E;
+use core::hint::select_unpredictable;
 
 use super::exponential::{EXP_M1, extreme};
-use super::fitted::double;
+use super::fitted::{double, single};
 use super::logarithm::{normalise, short_ln_2, unless_special};
 use super::real::{Real, exact_sum, fma, horner, in_two_parts, interleaved, of, per_width};
+use crate::number::Element;
 
 /// What follows u + u³/12 in the series of 2 atanh(u/2), over u⁵, in u².
 const ATANH: [f32; 4] = [1.0 / 80.0, 1.0 / 448.0, 1.0 / 2304.0, 1.0 / 10_700.0];
@@ -18,7 +20,13 @@ const ATANH: [f32; 4] = [1.0 / 80.0, 1.0 / 448.0, 1.0 / 2304.0, 1.0 / 10_700.0];
 #[inline(always)]
 fn logarithm<T: Real>(x: T) -> (T, T) {
     let (k, f) = normalise(x);
-    let reciprocal = T::ONE / fma(f, of(0.5), T::ONE);
+    let reciprocal = if T::IS_DOUBLE {
+        T::ONE / fma(f, of(0.5), T::ONE)
+    } else {
+        // The GPU's reciprocal has a branch, across which elements would not share their constants.
+        let guess: T = interleaved(f.cast(), single::RECIPROCAL).cast();
+        fma(guess, fma(-guess, fma(f, of(0.5), T::ONE), T::ONE), guess)
+    };
     let u = f * reciprocal;
     let u_rest = fma(-u, f * of(0.5), f - u) * reciprocal;
 
@@ -29,7 +37,10 @@ fn logarithm<T: Real>(x: T) -> (T, T) {
     let term = cube * twelfth;
     let term_rest = fma(cube_rest, twelfth, fma(cube, twelfth_rest, fma(cube, twelfth, -term)));
     let slope = horner(square, [T::ONE, of(0.25), of(0.0625)]);
-    let series = interleaved(square, ATANH, double::POWER_ATANH);
+    let series: T = match T::IS_DOUBLE {
+        true => interleaved(square.cast(), double::POWER_ATANH).cast(),
+        false => interleaved(square.cast(), ATANH).cast(),
+    };
     let rest = fma(cube * square, series, fma(u_rest, slope, term_rest));
 
     let [high, low] = short_ln_2::<T>();
@@ -50,7 +61,11 @@ fn exponential<T: Real>(sign: T, high: T, low: T) -> T {
     // The 1 goes to the exact part first, so that only the last addition rounds much.
     let (one_more, error) = exact_sum(T::ONE, r_high);
     let [first, second] = rounded.factors_of_power();
-    let rest = fma(r * r, interleaved(r, EXP_M1, double::EXP_M1), r_low + error);
+    let tail: T = match T::IS_DOUBLE {
+        true => interleaved(r.cast(), double::EXP_M1).cast(),
+        false => interleaved(r.cast(), EXP_M1).cast(),
+    };
+    let rest = fma(r * r, tail, r_low + error);
     fma(rest, first, one_more * first) * (second * sign)
 }
 
@@ -70,8 +85,7 @@ pub(crate) fn pow<T: Real>(x: T, y: T) -> T {
     let exponent = y * unless_special(base, high);
     let is_one = (y == T::ZERO) | (x == T::ONE) | (base == T::ONE) & (y.abs() == T::HIGHEST);
     let limit = sign * if exponent < T::ZERO { T::ZERO } else { exponent * T::HIGHEST };
-    let limit = if is_one { T::ONE } else { limit };
-    if exponent.abs() <= extreme() { power } else { limit }
+    select_unpredictable(exponent.abs() <= extreme(), power, if is_one { T::ONE } else { limit })
 }
 
 #[inline(always)]

@@ -140,18 +140,12 @@ pub(super) fn horner<T: Real, const N: usize>(x: T, coefficients: [T; N]) -> T {
     sum
 }
 
-/// [`polynomial`] as its even and its odd terms, which a CPU works on side by side.
+/// [`horner`] on the even and on the odd terms, which a CPU works on side by side.
 #[inline(always)]
-pub(super) fn interleaved<T: Real, const N: usize, const M: usize>(
-    x: T,
-    single: [f32; N],
-    double: [f64; M],
-) -> T {
-    let (len, square) = (if T::IS_DOUBLE { M } else { N }, x * x);
-    let term = |i: usize| if T::IS_DOUBLE { double[i].cast::<T>() } else { single[i].cast() };
-    let mut sums = [term((len - 1) / 2 * 2), term(len / 2 * 2 - 1)];
-    for i in 3..len + 1 {
-        sums[(len - i) % 2] = fma(sums[(len - i) % 2], square, term(len - i));
+pub(super) fn interleaved<T: Real, const N: usize>(x: T, coefficients: [T; N]) -> T {
+    let mut sums = [coefficients[(N - 1) / 2 * 2], coefficients[N / 2 * 2 - 1]];
+    for i in 3..N + 1 {
+        sums[(N - i) % 2] = fma(sums[(N - i) % 2], x * x, coefficients[N - i]);
     }
     fma(sums[1], x, sums[0])
 }
