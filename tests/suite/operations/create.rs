@@ -36,6 +36,19 @@ fn linspace_includes_both_ends_sanitize() {
 }
 
 #[test]
+fn linspace_spans_more_than_the_greatest_float() {
+    on_each_device(|| {
+        let expected = [-1e308, -5e307, 0.0, 5e307, 1e308];
+        let found = Array::linspace(-1e308f64, 1e308, 5)?.to_vec()?;
+        approx::assert_relative_eq!(found[..], expected[..]);
+        assert_eq!(Array::linspace(f64::MAX, f64::MIN, 2)?.to_vec()?, [f64::MAX, f64::MIN]);
+        let many = Array::linspace(f64::MIN, f64::MAX, 1001)?.to_vec()?;
+        assert!(many.iter().all(|x| x.is_finite()) && many.is_sorted());
+        Ok(())
+    });
+}
+
+#[test]
 fn eye_has_ones_on_its_diagonal() {
     on_each_device(|| {
         for n in [0, 1, 2, 37] {
@@ -49,7 +62,7 @@ fn eye_has_ones_on_its_diagonal() {
     });
 }
 
-fn philox(mut counter: [u32; 4], key: [u32; 2]) -> [u32; 4] {
+pub fn philox(mut counter: [u32; 4], key: [u32; 2]) -> [u32; 4] {
     for round in 0..10u32 {
         let (low0, high0) = counter[0].carrying_mul(0xd251_1f53, 0);
         let (low1, high1) = counter[2].carrying_mul(0xcd9e_8d57, 0);
@@ -102,6 +115,25 @@ fn random_numbers_follow_philox_sanitize() {
         follows_philox::<f16>(11)?;
         follows_philox::<f32>(24)?;
         follows_philox::<f64>(53)
+    });
+}
+
+/// Hashes of the values that programs rely on. A change in a last bit of `math` must not reach them.
+#[test]
+fn random_numbers_keep_their_values() {
+    fn hashes<T: Float>() -> Result<[u64; 2]> {
+        let step =
+            |hash: u64, x: f64| (hash ^ x.to_bits()).wrapping_mul(0x0100_0000_01b3).rotate_left(23);
+        let hash =
+            |x: Array<T>| -> Result<u64> { Ok(x.cast()?.to_vec()?.into_iter().fold(0, step)) };
+        Ok([hash(Array::random([50_000], 7)?)?, hash(Array::random_normal([50_000], 7)?)?])
+    }
+    on_each_device(|| {
+        assert_eq!(hashes::<f16>()?, [0xc961_9617_599b_ef0e, 0x6bd5_9b2f_9cc6_66bf]);
+        assert_eq!(hashes::<bf16>()?, [0x1460_bffb_d933_abf4, 0x28ef_9d85_e9ef_8cfb]);
+        assert_eq!(hashes::<f32>()?, [0x3a5e_1296_18da_9ab4, 0x4318_68c6_1cb1_062e]);
+        assert_eq!(hashes::<f64>()?, [0x9df8_7a9d_6d01_3223, 0x29c4_870d_d9bf_3883]);
+        Ok(())
     });
 }
 

@@ -5,6 +5,7 @@ mod casts;
 mod float_ext;
 mod floats;
 mod integers;
+mod reference;
 
 use cuprum_std::number::Element;
 
