@@ -14,6 +14,7 @@ pages! {
     files: "../docs/files.md",
     matmul: "../docs/matmul.md",
     fusion: "../docs/fusion.md",
+    random: "../docs/random.md",
     streams: "../docs/streams.md",
     buffers: "../docs/buffers.md",
     kernels: "../docs/kernels.md",

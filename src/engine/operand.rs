@@ -9,9 +9,14 @@ use crate::array::{Layout, Shape, Untyped, broadcast_shapes};
 use crate::backend::plan::{Axis, Port};
 use crate::error::{ensure, error};
 use crate::runtime::backlog::Touch;
-use crate::{Array, DType, Device, Element, Result};
+use crate::{Array, DType, Device, Element, Float, Result};
 
-/// An array, or a scalar that stands for an array of any shape: `&Array<T>`, `Array<T>` or `T`.
+/// An array, borrowed or not, or a scalar that stands for an array of any shape: a `T` or a
+/// [`literal`].
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is neither an array nor a scalar",
+    note = "methods of arrays return a `Result`; is a `?` missing?"
+)]
 pub trait Operand: Sealed {
     /// The element type.
     type Element: Element;
@@ -29,6 +34,7 @@ pub enum Input<'a> {
     Scalar(DType, u64),
 }
 
+#[diagnostic::do_not_recommend]
 impl<T: Element> Operand for T {
     type Element = T;
 }
@@ -56,7 +62,37 @@ macro_rules! array_operands {
     )*};
 }
 
-array_operands!(Array<T>, &Array<T>);
+array_operands!(Array<T>, &Array<T>, &mut Array<T>);
+
+/// What [`literal`] returns.
+#[derive(Clone, Copy, Debug)]
+pub struct Literal<T>(T);
+
+/// A scalar of whichever float type the operation has, rounded to that. A plain `0.5` can be only an
+/// `f32` or an `f64`.
+///
+/// ```
+/// use cuprum::{Array, Float, f16, literal};
+///
+/// fn complement<T: Float>(x: &Array<T>) -> Array<T> {
+///     literal(1.0) - x * literal(0.5)
+/// }
+/// assert_eq!(complement(&Array::<f16>::ones([1])?).item()?, f16::from_f32(0.5));
+/// # Ok::<(), cuprum::Error>(())
+/// ```
+pub fn literal<T: Float>(value: f64) -> Literal<T> {
+    Literal(value.cast())
+}
+
+impl<T: Element> Operand for Literal<T> {
+    type Element = T;
+}
+
+impl<T: Element> Sealed for Literal<T> {
+    fn input(&self) -> Input<'_> {
+        self.0.input()
+    }
+}
 
 impl<'a> Input<'a> {
     pub(crate) fn array(self) -> Option<&'a Untyped> {

@@ -1,7 +1,7 @@
 //! Every operation in the form that writes into an existing array, destination first.
 //!
 //! Inputs broadcast to the destination's shape, and may overlap it. Beside those forms stand
-//! [`pow`] and [`floor_div`], whose left operand may be a scalar, and [`broadcast_shapes`].
+//! [`pow`], [`floor_div`] and their kin, whose left operand may be a scalar, and [`broadcast_shapes`].
 
 mod copy;
 mod create;
@@ -10,6 +10,7 @@ pub(crate) mod index;
 mod join;
 pub(crate) mod matmul;
 mod products;
+pub(crate) mod random;
 mod reduce;
 pub(crate) mod shape;
 

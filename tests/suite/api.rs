@@ -25,7 +25,7 @@ assert_traits! {
     [UnwindSafe, RefUnwindSafe]:
         Array<f32>, Buffer<u128>, Device, Error, Event, Graph, Module, ModuleKernel, Stream;
     [Clone]: Array<f32>, Axes, Buffer<u128>, Error, Lent<'static>, Module, ModuleKernel, Properties, Stream;
-    [Send, Sync, Unpin, Debug]: ArrayFile, Indexed<f32>, NamedArrays, Pad<f32>;
+    [Send, Sync, Unpin, Debug]: ArrayFile, Indexed<f32>, NamedArrays, Pad<f32>, cuprum::Rng;
     [Copy]: Device, DType, ErrorKind, Gemm<f32>, Grid, MemoryUsage, NpyType, Precision;
     [Eq, Hash]: Axes, Device, DType, ErrorKind, Grid, NpyType, Precision, Stream;
     [Display]: Array<f32>, Device, DType, NpyType;

@@ -3,12 +3,14 @@
 mod bandwidth;
 mod cliffs;
 mod indexing;
+mod functions;
 mod launch;
 mod matmul;
 mod matmul_problem;
 mod peers;
 mod plot;
 mod programs;
+mod random;
 mod report;
 mod rig;
 mod rows;

@@ -11,7 +11,7 @@ use super::programs::networks::{self, Gpt2Size};
 use super::programs::{formulas, grids};
 use super::rig::{Measurement, Rig};
 use super::transfer::Against;
-use super::{bandwidth, cliffs, indexing, launch, matmul, threads, transfer};
+use super::{bandwidth, cliffs, functions, indexing, launch, matmul, random, threads, transfer};
 use crate::matmul_reference::Format;
 
 /// The seconds that a row spends on timing, and those of a row in a long series.
@@ -53,6 +53,11 @@ const GENERAL: &[(&str, &str, f64, Work)] = &[
     ("add/f32/column",            "copy",   0.90, |rig| bandwidth::add::<f32>(rig, &[SIDE, SIDE], &[SIDE, 1])),
     ("copy/f32/transposed",       "copy",   0.80, |rig| bandwidth::transposed_copy(rig, SIDE)),
     ("exp/f32",                   "copy",   0.90, |rig| bandwidth::exp(rig, LARGE)),
+    ("erf/f32",                   "copy",   0.85, |rig| functions::erf(rig, LARGE)),
+    ("pow/f32",                   "copy",   0.55, |rig| functions::pow(rig, LARGE / 4)),
+    ("tanh/f64",                  "copy",   0.50, |rig| functions::tanh(rig, LARGE / 4)),
+    ("rng/uniform/f32",           PEER,     1.00, |rig| random::uniform(rig, LARGE)),
+    ("rng/normal/f32",            PEER,     1.00, |rig| random::normal(rig, LARGE)),
     ("sum/f32",                   "copy",   0.97, |rig| bandwidth::sum(rig, LARGE)),
     ("argmax/f32",                "copy",   0.90, |rig| bandwidth::argmax(rig, LARGE)),
     ("sum/f32/16384x16384/axis0", "copy",   0.90, |rig| bandwidth::sum_axis(rig, [SIDE, SIDE], 0)),
@@ -285,6 +290,11 @@ mod tests {
             |rig| bandwidth::add_offset(rig, 3001),
             |rig| bandwidth::transposed_copy(rig, 65),
             |rig| bandwidth::exp(rig, 3001),
+            |rig| functions::erf(rig, 3001),
+            |rig| functions::pow(rig, 3001),
+            |rig| functions::tanh(rig, 3001),
+            |rig| random::uniform(rig, 3001),
+            |rig| random::normal(rig, 3001),
             |rig| bandwidth::pipeline(rig, 3001),
             |rig| bandwidth::softplus(rig, 3001),
             |rig| bandwidth::sum(rig, 2_500_000),

@@ -32,8 +32,9 @@ fn with_wait(ptx: &str) -> Option<Cow<'_, str>> {
     let entry = ptx.find(".entry ")?;
     let (head, body) = ptx.split_at(entry + ptx[entry..].find('{')? + 1);
     let (before, after) = head.split_once(".target sm_")?;
-    let after = after.trim_start_matches(char::is_alphanumeric);
-    Some(format!("{before}.target sm_90a{after}\n{WAIT}{body}").into())
+    let digits = after.find(|it: char| !it.is_ascii_digit())?;
+    let (target, after) = (after[..digits].parse::<u32>().ok()?.max(90), &after[digits..]);
+    Some(format!("{before}.target sm_{target}{after}\n{WAIT}{body}").into())
 }
 
 #[cfg(test)]
@@ -46,7 +47,7 @@ mod tests {
     #[test]
     fn the_wait_comes_first_in_the_kernel_and_only_once() {
         let waiting = with_wait(KERNEL).unwrap();
-        assert!(waiting.starts_with(".target sm_90a\n.func f(){ret;}\n"), "{waiting}");
+        assert!(waiting.starts_with(".target sm_90\n.func f(){ret;}\n"), "{waiting}");
         assert!(waiting.contains("p[8])\n{\ngriddepcontrol.wait;"), "{waiting}");
         assert_eq!(with_wait(&waiting).unwrap(), waiting);
     }

@@ -123,6 +123,10 @@ macro_rules! operators {
             $kernel, $trait::$method, $crate::Array<T>, O, T);
         operators!(@one [T: $bound, O: $crate::Operand<Element = T>]
             $kernel, $trait::$method, &$crate::Array<T>, O, T);
+        operators!(@one [T: $bound, O: $crate::Operand<Element = T>]
+            $kernel, $trait::$method, &mut $crate::Array<T>, O, T);
+        operators!(@one [T: $bound] $kernel, $trait::$method, $crate::Literal<T>, $crate::Array<T>, T);
+        operators!(@one [T: $bound] $kernel, $trait::$method, $crate::Literal<T>, &$crate::Array<T>, T);
         operators!(@scalars $scalars $kernel, $trait::$method);
     )*};
     (@scalars [$($scalar:ty),*] $kernel:ty, $trait:ident::$method:ident) => {$(

@@ -21,6 +21,10 @@ unsafe fn wrong(grid: Grid, x: &Array<f32>, y: &mut Array<f32>, whole: &Array<i3
     reduce(total, whole, ..); //~ error
 }
 
+fn forgetful(x: &Array<f32>) {
+    x.maximum(x.exp()); //~ neither an array nor a scalar
+}
+
 fn unchecked(grid: Grid, x: &Array<f32>, y: &mut Array<f32>) {
     launch(scale, grid, (x, 2.0f32, y)); //~ unsafe
 }

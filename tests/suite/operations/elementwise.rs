@@ -232,3 +232,15 @@ fn floor_division_never_traps() {
         Ok(())
     });
 }
+
+#[test]
+fn a_mutable_borrow_a_literal_and_a_view_are_operands() {
+    on_each_device(|| {
+        let mut x = Array::from_slice(&[1.0f32, 2.0, 4.0])?.cast::<cuprum::f16>()?;
+        x.slice(cuprum::s![1..])?.try_add_assign(cuprum::literal(0.5))?;
+        let (ones, borrowed) = (x.ones_like()?, &mut x);
+        let sum = &ones + &mut *borrowed;
+        assert_eq!((borrowed * sum).cast::<f32>()?.to_vec()?, [2.0, 8.75, 24.75]);
+        Ok(())
+    });
+}

@@ -8,7 +8,7 @@ use super::{Cursor, Inputs, MAX_OPERANDS, Map, Outputs, Reduce};
 /// Runs `body` with FMA and wide vectors where this processor has them. The bits are the same
 /// either way: nothing is fused or reordered that the source does not ask for.
 #[inline(always)]
-fn widened(body: impl FnOnce()) {
+pub(crate) fn widened(body: impl FnOnce()) {
     #[cfg(target_arch = "x86_64")]
     {
         #[target_feature(enable = "avx2,fma")]
