@@ -1,6 +1,8 @@
 //! The kernels that the `cuprum` program shows and times. It calls them as a user would call their
 //! own; they live here so that it installs without compiling any.
 
+pub mod rows;
+
 use cuda_std::prelude::*;
 
 #[elementwise]

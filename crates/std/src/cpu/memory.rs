@@ -25,8 +25,8 @@ pub struct SharedMemory {
     arena: NonNull<MaybeUninit<Arena>>,
     dynamic_bytes: u32,
     used: usize,
-    /// The identity, the size and the address of each static array.
-    arrays: Vec<(u64, usize, u32)>,
+    /// The identity, size and alignment of each static array, and its address.
+    arrays: Vec<((u64, usize, usize), u32)>,
     pub(super) checker: Option<Checker>,
 }
 
@@ -55,11 +55,12 @@ impl SharedMemory {
     }
 
     pub fn allocate(&mut self, id: u64, bytes: usize, align: usize) -> u32 {
-        if let Some(array) = self.arrays.iter().find(|array| (array.0, array.1) == (id, bytes)) {
-            return array.2;
+        let key = (id, bytes, align);
+        if let Some(&(_, address)) = self.arrays.iter().find(|array| array.0 == key) {
+            return address;
         }
         let address = self.reserve(bytes, align);
-        self.arrays.push((id, bytes, address));
+        self.arrays.push((key, address));
         address
     }
 

@@ -13,7 +13,7 @@ use std::mem::ManuallyDrop;
 pub use check::Access;
 pub use memory::{SharedMemory, access, read_shared, with_shared, write_shared};
 pub use runner::{BlockRunner, Fault, pause};
-pub use sync::{exchange, sync_block, sync_warp};
+pub use sync::{active_mask, exchange, sync_block, sync_warp};
 
 /// The shape of a launch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -47,7 +47,7 @@ thread_local! {
     static BLOCK: ManuallyDrop<RefCell<Option<Block>>> = const { ManuallyDrop::new(RefCell::new(None)) };
 }
 
-const OUTSIDE: &str = "threads, warps and shared memory exist only inside a launched #[kernel]; for its position, an #[elementwise] function or a #[reduction] takes an `Index`";
+const OUTSIDE: &str = "threads, warps and shared memory exist only inside a launched #[kernel]; for its position, an #[elementwise] function or a #[reduction] takes an `Index`, and a #[rowwise] function calls `enumerate`";
 
 #[inline]
 pub fn position() -> Position {
@@ -57,4 +57,13 @@ pub fn position() -> Position {
 #[inline]
 fn with_block<R>(action: impl FnOnce(&mut Block) -> R) -> R {
     BLOCK.with(|block| action(block.borrow_mut().as_mut().expect(OUTSIDE)))
+}
+
+/// Runs code that is launched safely, and so must find no threads and no shared memory.
+pub fn outside_block(body: impl FnOnce()) {
+    let (position, block) = (POSITION.take(), BLOCK.with(|block| block.take()));
+    // After a panic the block is over, and its runner clears both anyway.
+    body();
+    POSITION.set(position);
+    BLOCK.with(|current| current.replace(block));
 }

@@ -29,11 +29,34 @@ struct Exchange {
     parcels: Box<[[Parcel; 32]; 2]>,
 }
 
+/// The lanes of a warp that are finding out which of them are active.
+#[derive(Default)]
+struct Muster {
+    /// Counts the times that a lane of the warp has returned or come to a meeting of any kind.
+    moves: u64,
+    /// Each waiting lane, and its call.
+    waiting: Vec<(usize, &'static Location<'static>)>,
+    /// The mask that each lane was given last.
+    masks: [u32; 32],
+}
+
+impl Muster {
+    /// Lets the lanes at the first call in the source go on. They may yet join those further down.
+    fn dismiss_first(&mut self) {
+        let first = self.waiting.iter().map(|&(_, place)| place).min();
+        let gathered = self.waiting.extract_if(.., |&mut (_, place)| Some(place) == first);
+        let mask: u32 = gathered.map(|(lane, _)| 1 << lane).sum();
+        (0..32).filter(|lane| mask >> lane & 1 == 1).for_each(|lane| self.masks[lane] = mask);
+        self.moves += 1;
+    }
+}
+
 pub struct Meetings {
     threads: usize,
     /// For each warp, the lanes that have not returned.
     live: Vec<u32>,
     exchanges: Vec<Vec<Exchange>>,
+    musters: Vec<Muster>,
     barrier: Barrier,
 }
 
@@ -42,11 +65,17 @@ impl Meetings {
         let lanes = |first| u32::MAX >> 32usize.saturating_sub(threads - first);
         let live: Vec<u32> = (0..threads).step_by(32).map(lanes).collect();
         let exchanges = live.iter().map(|_| Vec::new()).collect();
-        Self { threads, live, exchanges, barrier: Barrier::default() }
+        let musters = live.iter().map(|_| Muster::default()).collect();
+        Self { threads, live, exchanges, musters, barrier: Barrier::default() }
     }
 
     pub fn leave(&mut self, thread: usize) {
         self.live[thread / 32] &= !(1 << (thread % 32));
+        self.note_move(thread);
+    }
+
+    fn note_move(&mut self, thread: usize) {
+        self.musters[thread / 32].moves += 1;
         note_progress();
     }
 
@@ -71,6 +100,7 @@ impl Meetings {
 pub fn sync_block(vote: bool) -> u32 {
     let (thread, place) = (position().thread, Location::caller());
     let (round, checked, (first, first_place)) = with_block(|block| {
+        block.meetings.note_move(thread);
         let barrier = &mut block.meetings.barrier;
         barrier.arrived.push(thread);
         barrier.votes += u32::from(vote);
@@ -80,7 +110,6 @@ pub fn sync_block(vote: bool) -> u32 {
             *barrier.first.get_or_insert((thread, place)),
         )
     });
-    note_progress();
     assert!(
         !checked || first_place == place,
         "thread {thread} waits at this barrier while thread {first} waits at the one at {first_place}"
@@ -127,6 +156,14 @@ impl<T: Copy> Lanes<'_, T> {
         let read = || unsafe { self.parcels[lane as usize].as_ptr().cast::<T>().read() };
         (self.arrived >> lane & 1 == 1).then(read)
     }
+
+    /// A bit for each lane that handed over `value`.
+    pub fn holding(&self, value: T) -> u32
+    where
+        T: PartialEq,
+    {
+        (0..32).map(|lane| u32::from(self.get(lane) == Some(value)) << lane).sum()
+    }
 }
 
 /// Hands `value` to the lanes of `mask`, waits for theirs, and lets `read` look at them all.
@@ -150,12 +187,38 @@ pub fn sync_warp(mask: u32) {
     meet(mask, &Parcel::uninit(), true);
 }
 
+/// The lanes that come to this call, once no lane of the warp can get any further.
+#[track_caller]
+pub fn active_mask() -> u32 {
+    let (thread, place) = (position().thread, Location::caller());
+    let (warp, lane) = (thread / 32, thread % 32);
+    with_block(|block| {
+        block.meetings.note_move(thread);
+        block.meetings.musters[warp].waiting.push((lane, place));
+    });
+    let mut seen = None;
+    wait_for(|| {
+        // This wait always ends, so it is no part of a deadlock.
+        note_progress();
+        with_block(|block| {
+            let muster = &mut block.meetings.musters[warp];
+            let waits = |muster: &Muster| muster.waiting.contains(&(lane, place));
+            // Every other thread has had a turn since this one last looked.
+            if waits(muster) && seen.replace(muster.moves) == Some(muster.moves) {
+                muster.dismiss_first();
+            }
+            (!waits(muster)).then_some(muster.masks[lane])
+        })
+    })
+}
+
 /// Returns the warp, which of its exchanges was used, and which of that one's two sets of parcels.
 fn meet(mask: u32, parcel: &Parcel, orders_memory: bool) -> (usize, usize, usize) {
     let thread = position().thread;
     let (warp, lane) = (thread / 32, thread % 32);
     assert!(mask >> lane & 1 == 1, "lane {lane} is missing from its own mask {mask:#010x}");
     let (index, round) = with_block(|block| {
+        block.meetings.note_move(thread);
         let exchanges = &mut block.meetings.exchanges[warp];
         let index =
             exchanges.iter().position(|exchange| exchange.mask == mask).unwrap_or_else(|| {
@@ -168,7 +231,6 @@ fn meet(mask: u32, parcel: &Parcel, orders_memory: bool) -> (usize, usize, usize
         exchange.arrived[exchange.round % 2] |= 1 << lane;
         (index, exchange.round)
     });
-    note_progress();
     wait_for(|| {
         with_block(|block| {
             let exchange = &mut block.meetings.exchanges[warp][index];

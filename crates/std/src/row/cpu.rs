@@ -1,0 +1,158 @@
+//! A team on the CPU: one thread, which takes a row from left to right.
+
+use core::marker::PhantomData;
+
+use super::entry::{Function, Job};
+use super::tile::{ITEMS, Items, PACKET, Packets, RUN, Strip, Tile, each, join_parts, joined};
+use crate::number::Element;
+use crate::{cpu, thread};
+
+/// The threads that run a function for one row.
+pub struct Team {
+    pub(super) row: usize,
+    pub(super) len: usize,
+    /// As on the GPU, a team is neither `Send` nor `Sync`.
+    local: PhantomData<*const ()>,
+}
+
+/// Runs the rows of this block, which has one thread.
+///
+/// # Safety
+///
+/// The job must describe live operands of `F`, and the output must overlap no input.
+#[inline(always)]
+pub unsafe fn run<F: Function, const N: usize>(job: &Job<N>) {
+    let first = u64::from(thread::block_idx_x()) * job.shape.block_rows;
+    cpu::outside_block(|| {
+        for row in first..job.shape.rows.min(first + job.shape.block_rows) {
+            let team = Team { row: row as usize, len: job.shape.len as usize, local: PhantomData };
+            // SAFETY: the caller's promise.
+            unsafe { F::run(&team, &job.cursors(row)) }
+        }
+    });
+}
+
+impl Team {
+    /// The only tile, if a thread keeps its elements in registers.
+    pub(super) fn held_tile(&self) -> Option<Tile> {
+        None
+    }
+
+    pub(super) fn is_leader(&self) -> bool {
+        true
+    }
+
+    #[inline(always)]
+    pub(super) fn for_each_tile(&self, mut visit: impl FnMut(Tile)) {
+        let (whole, rest) = (self.len / ITEMS, self.len % ITEMS);
+        let tile = |number, room| Tile { start: number * ITEMS, spacing: PACKET as u32, room };
+        for number in 0..whole {
+            visit(tile(number, None));
+        }
+        if rest > 0 {
+            visit(tile(whole, Some(rest as u32)));
+        }
+    }
+}
+
+/// Calls `access` with a step that is a constant if the row is contiguous, so that it is vectorised.
+#[inline(always)]
+fn with_step<T, R>(strip: Strip, access: impl Fn(Strip) -> R) -> R {
+    let step = size_of::<T>() as i64;
+    if strip.step == step { access(Strip { step, ..strip }) } else { access(strip) }
+}
+
+/// # Safety
+///
+/// The tile must lie in the strip, whose elements are `T`s.
+#[inline(always)]
+pub unsafe fn load<T: Element>(strip: Strip, tile: Tile) -> Items<T> {
+    with_step::<T, _>(
+        strip,
+        #[inline(always)]
+        // SAFETY: the caller's promise.
+        |strip| each(|i| Some(unsafe { *strip.element(tile.position(i)?) })),
+    )
+}
+
+/// # Safety
+///
+/// As for [`load`], and nothing else may use those elements.
+#[inline(always)]
+pub unsafe fn store<T: Element>(strip: Strip, tile: Tile, items: Items<T>) {
+    with_step::<T, _>(
+        strip,
+        #[inline(always)]
+        |strip| {
+            for (i, item) in items.into_iter().enumerate() {
+                if let Some((position, value)) = tile.position(i).zip(item) {
+                    // SAFETY: the caller's promise.
+                    unsafe { *strip.element(position) = value };
+                }
+            }
+        },
+    );
+}
+
+/// The levels of a run's tree that lie above a tile.
+const LEVELS: usize = (RUN / ITEMS).ilog2() as usize;
+
+/// What a reduction or a scan knows of the tiles so far.
+#[derive(Clone, Copy)]
+pub struct Carry<T> {
+    /// The start, joined with every finished run.
+    base: T,
+    /// The tiles of this run, as in a binary counter: entry `n` is the total of 2ⁿ tiles.
+    subtrees: [Option<T>; LEVELS],
+}
+
+impl<T: Copy> Carry<T> {
+    #[inline(always)]
+    pub fn new(start: T) -> Self {
+        Self { base: start, subtrees: [None; LEVELS] }
+    }
+
+    /// Joins everything so far onto the left of each of `values`.
+    #[inline(always)]
+    fn before<const N: usize>(
+        &self,
+        mut values: [Option<T>; N],
+        join: &impl Fn(T, T) -> T,
+    ) -> [Option<T>; N] {
+        for &subtree in self.subtrees.iter().flatten() {
+            values = each(|i| joined(Some(subtree), values[i], join));
+        }
+        each(|i| joined(Some(self.base), values[i], join))
+    }
+
+    /// Adds the totals of a tile's packets. With `SCANS`, returns what comes before each.
+    ///
+    /// # Safety
+    ///
+    /// None on this device.
+    #[inline(always)]
+    pub unsafe fn absorb<const SCANS: bool>(
+        &mut self,
+        _: &Team,
+        _: Tile,
+        totals: Packets<T>,
+        join: &impl Fn(T, T) -> T,
+    ) -> Packets<T> {
+        let (in_tile, mut total) = join_parts(totals, Packets::default(), join);
+        let before = if SCANS { self.before(in_tile, join) } else { in_tile };
+        for subtree in &mut self.subtrees {
+            if subtree.is_none() {
+                *subtree = total;
+                return before;
+            }
+            total = joined(subtree.take(), total, join);
+        }
+        self.base = total.map_or(self.base, |run| join(self.base, run));
+        before
+    }
+
+    #[inline(always)]
+    pub fn total(self, join: &impl Fn(T, T) -> T) -> T {
+        self.before([None], join)[0].unwrap_or(self.base)
+    }
+}
