@@ -15,7 +15,8 @@ use crate::{Array, Element, Grid, Operands, Result};
 /// Applies a `#[rowwise]` function to each row, which runs along the last axis.
 ///
 /// The arguments, other than slices, broadcast together. The result has their shape if the function
-/// returns a row of values, and lacks the last axis if it returns one element.
+/// returns a row of values, and lacks the last axis if it returns one element. A view whose rows
+/// are not contiguous is copied first.
 pub fn map_rows<F, A, T>(_function: fn() -> F, arguments: A) -> Result<Array<T>>
 where
     F: Rowwise<A::Elements, T>,
@@ -100,25 +101,47 @@ fn run(
     if output.layout.len() == 0 {
         return Ok(());
     }
-    // As in NumPy, the result is as if every input had been read first.
-    for (i, input) in inputs.iter().enumerate() {
-        if let Some(array) = input.array().filter(|array| array.may_overlap(output)) {
-            let (copy, mut inputs) = (array.copy()?, inputs.to_vec());
-            inputs[i] = Input::Array(&copy);
-            return run(kernel, shape, output, &inputs);
-        }
+    let len = shape[shape.len() - 1];
+    let is_scattered = |role: Role, array: &Untyped| {
+        role == Role::Row && len > 1 && array.layout.axes().next_back() != Some((len, 1))
+    };
+    if roles(kernel).next_back().is_some_and(|role| is_scattered(role, output)) {
+        let packed = Untyped::empty(device, output.dtype, shape)?;
+        run(kernel, shape, &packed, inputs)?;
+        return output.assign(Input::Array(&packed));
+    }
+    for (i, (role, input)) in roles(kernel).zip(inputs).enumerate() {
+        let copy = match input.array() {
+            // A copy reads such a view in the order of its memory, which a row's threads could not.
+            Some(array) if is_scattered(role, array) => with_whole_rows(array, len)?.copy()?,
+            // As in NumPy, the result is as if every input had been read first.
+            Some(array) if array.may_overlap(output) => array.copy()?,
+            _ => continue,
+        };
+        let mut inputs = inputs.to_vec();
+        inputs[i] = Input::Array(&copy);
+        return run(kernel, shape, output, &inputs);
     }
 
     let (rows, params) = describe(kernel, shape, output, inputs)?;
     let [blocks, threads, shared_bytes] = rows.grid(device.is_cpu());
     let grid = Grid::new(blocks, threads).shared_memory(shared_bytes);
     let Some(dimensions) = grid.dimensions(kernel.name)? else { return Ok(()) };
-    let launch = kernels::launch(device, &kernel.entry, dimensions, params)?;
+    let entry = &kernel.entries[rows.plan(device.is_cpu()) as usize];
+    let launch = kernels::launch(device, entry, dimensions, params)?;
     let accesses: SmallVec<[Access<'_>; 4]> =
         arrays().map(Untyped::read).chain([output.overwrite()]).collect();
     // SAFETY: the parameter describes exactly those arrays, on the grid that it asks for, and the
     // output is apart from the others.
     unsafe { work::submit(device, &accesses, launch) }
+}
+
+/// `array` with a last axis of `len`, and with no other axis along which it only repeats.
+fn with_whole_rows(array: &Untyped, len: usize) -> Result<Untyped> {
+    let mut outer = array.layout.axes();
+    let step = outer.next_back().filter(|&(own, _)| own == len).map_or(0, |(_, step)| step);
+    let outer = outer.map(|(len, stride)| (if stride == 0 { 1 } else { len }, stride));
+    Ok(array.view(Layout::from_axes(array.layout.offset, outer.chain([(len, step)]))?))
 }
 
 /// The rows, and the entry's parameter.
@@ -136,8 +159,7 @@ fn describe(
         for (axis, stride) in axes.iter_mut().zip(layout.strides()[..last].iter().rev()) {
             axis.strides[port] = bytes(stride);
         }
-        let step = layout.strides().get(last).map_or(0, bytes);
-        Operand { address: array.address(), step, ..Operand::default() }
+        Operand { address: array.address(), ..Operand::default() }
     };
     let mut operands = SmallVec::<[Operand; 4]>::new();
     for (port, (role, &input)) in roles(kernel).zip(inputs).enumerate() {

@@ -69,7 +69,7 @@ pub fn expand(options: TokenStream, item: TokenStream) -> Result<TokenStream> {
     }
 
     let instances = function.instances();
-    let each = instances.iter().map(|instance| entry(&function, instance, inputs.len() + 1));
+    let each = instances.iter().map(|instance| entries(&function, instance, inputs.len() + 1));
     let (declaration, body) = (function.declare(), body(&function, &names, &inputs, &output));
     Ok(quote! {
         #declaration
@@ -115,35 +115,45 @@ fn body(function: &Function, names: &[Ident], inputs: &[Operand], output: &Opera
     }
 }
 
-/// One instance's PTX entry, and its descriptor with the same entry for the CPU.
-fn entry(
+/// One instance's PTX entries, and its descriptor.
+fn entries(
     function: &Function,
     Instance { symbol, types, body_types }: &Instance,
     operands: usize,
 ) -> TokenStream {
     let (name, std, source) = (function.name(), &function.std, function.digest);
-    let (private, symbol) = (quote!(#std::__private), format!("rowwise_{symbol}"));
+    let private = quote!(#std::__private);
     let (body, host) = (quote!(__Body<#(#body_types),*>), quote!(__Body<#(#types),*>));
     let (rows, job) = (quote!(#private::rows), quote!(#private::rows::Job<#operands>));
     let digest = quote!(#source ^ <#body as #rows::Function>::TYPES);
-    let run = quote!(#rows::run::<#body, #operands>);
-    let thread = quote!(Some(|__slots| unsafe { #run(&*(*__slots).cast::<#job>()) }));
-    let entry = function.entry(&symbol, digest.clone(), quote!(#rows::BOUNDS), thread);
-    quote! {
-        #[cfg(target_arch = "nvptx64")]
-        const _: () = {
-            #[unsafe(export_name = #symbol)]
-            unsafe extern "ptx-kernel" fn __entry(__job: #job) {
-                #private::mark_entry!(#rows::BOUNDS.max_threads, 0, 0, 0, #digest);
-                unsafe { #run(&__job) }
-            }
+    let each = ["Short", "Medium", "Long"].map(|plan| {
+        let symbol = format!("rowwise_{}_{symbol}", plan.to_lowercase());
+        let thread = match plan {
+            "Long" => quote!(Some(|__slots| unsafe { #rows::run::<#body, #operands>(&*(*__slots).cast::<#job>()) })),
+            _ => quote!(None),
         };
+        let plan = format_ident!("{plan}");
+        let gpu = quote! {
+            #[cfg(target_arch = "nvptx64")]
+            const _: () = {
+                #[unsafe(export_name = #symbol)]
+                unsafe extern "ptx-kernel" fn __entry(__job: #job) {
+                    #private::mark_entry!(#rows::BOUNDS.max_threads, 0, 0, 0, #digest);
+                    unsafe { #rows::run::<#body, #operands, { #rows::Plan::#plan as u8 }>(&__job) }
+                }
+            };
+        };
+        (gpu, function.entry(&symbol, digest.clone(), quote!(#rows::BOUNDS), thread))
+    });
+    let (gpu, entries): (Vec<_>, Vec<_>) = each.into_iter().unzip();
+    quote! {
+        #(#gpu)*
         #[cfg(not(target_arch = "nvptx64"))]
         unsafe impl #std::Rowwise<<#host as #rows::Function>::In, <#host as #rows::Function>::Out> for #name {
             fn kernel() -> &'static #rows::Kernel {
                 static __KERNEL: #rows::Kernel = #rows::Kernel {
                     name: ::core::stringify!(#name),
-                    entry: #entry,
+                    entries: [#(#entries),*],
                     operands: <#body as #rows::Function>::OPERANDS,
                 };
                 &__KERNEL

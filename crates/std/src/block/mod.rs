@@ -113,11 +113,13 @@ unsafe fn across_warps<T: Copy>(
         sync_threads();
         let (mut before, first) = (start, slots.read(0));
         let mut total = start.map_or(first, |start| join(start, first));
-        for other in 1..Warp::count() {
+        let mut other = 1;
+        while other < Warp::count() {
             if other == warp.number {
                 before = Some(total);
             }
             total = join(total, slots.read(other as usize));
+            other += 1;
         }
         sync_threads();
         (before, total)

@@ -3,7 +3,7 @@
 use core::marker::PhantomData;
 
 use super::entry::{Function, Job};
-use super::tile::{ITEMS, Items, PACKET, Packets, RUN, Strip, Tile, each, join_parts, joined};
+use super::tile::{ITEMS, Items, PACKET, Packets, RUN, Tile, each, join_parts, joined};
 use crate::number::Element;
 use crate::{cpu, thread};
 
@@ -55,43 +55,26 @@ impl Team {
     }
 }
 
-/// Calls `access` with a step that is a constant if the row is contiguous, so that it is vectorised.
-#[inline(always)]
-fn with_step<T, R>(strip: Strip, access: impl Fn(Strip) -> R) -> R {
-    let step = size_of::<T>() as i64;
-    if strip.step == step { access(Strip { step, ..strip }) } else { access(strip) }
-}
-
 /// # Safety
 ///
-/// The tile must lie in the strip, whose elements are `T`s.
+/// The tile must lie in the row that starts at `row`.
 #[inline(always)]
-pub unsafe fn load<T: Element>(strip: Strip, tile: Tile) -> Items<T> {
-    with_step::<T, _>(
-        strip,
-        #[inline(always)]
-        // SAFETY: the caller's promise.
-        |strip| each(|i| Some(unsafe { *strip.element(tile.position(i)?) })),
-    )
+pub unsafe fn load<T: Element>(row: *const T, tile: Tile) -> Items<T> {
+    // SAFETY: the caller's promise.
+    each(|i| Some(unsafe { *row.add(tile.position(i)?) }))
 }
 
 /// # Safety
 ///
 /// As for [`load`], and nothing else may use those elements.
 #[inline(always)]
-pub unsafe fn store<T: Element>(strip: Strip, tile: Tile, items: Items<T>) {
-    with_step::<T, _>(
-        strip,
-        #[inline(always)]
-        |strip| {
-            for (i, item) in items.into_iter().enumerate() {
-                if let Some((position, value)) = tile.position(i).zip(item) {
-                    // SAFETY: the caller's promise.
-                    unsafe { *strip.element(position) = value };
-                }
-            }
-        },
-    );
+pub unsafe fn store<T: Element>(row: *mut T, tile: Tile, items: Items<T>) {
+    for (i, item) in items.into_iter().enumerate() {
+        if let Some((position, value)) = tile.position(i).zip(item) {
+            // SAFETY: the caller's promise.
+            unsafe { *row.add(position) = value };
+        }
+    }
 }
 
 /// The levels of a run's tree that lie above a tile.

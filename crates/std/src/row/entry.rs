@@ -3,7 +3,7 @@
 use super::Row;
 pub use super::device::{Team, run};
 use super::passes::VALUE_BYTES;
-use super::tile::{ITEMS, RUN, Strip};
+use super::tile::{ITEMS, RUN};
 use super::{Values, device};
 use crate::__private::Bounds;
 pub use crate::loops::Cursor;
@@ -12,7 +12,7 @@ use crate::number::{DType, Element};
 use crate::warp::WARP_SIZE;
 
 /// The largest team. Its threads may have 128 registers, and it holds a row of 8,192.
-const MAX_WARPS: usize = 16;
+pub(super) const MAX_WARPS: usize = 16;
 
 /// The threads of a block of teams that are a warp or less.
 const SHARED_BLOCK: u32 = 128;
@@ -35,6 +35,17 @@ pub enum Role {
     Single,
     /// A whole array.
     Slice,
+}
+
+/// How a GPU takes rows. Each way has an entry of its own, with only the registers that it needs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Plan {
+    /// In the registers of part of a warp.
+    Short,
+    /// In the registers of whole warps.
+    Medium,
+    /// A tile at a time, from memory at each pass. This is also the CPU's entry.
+    Long,
 }
 
 /// The rows of a launch, and the teams that take them.
@@ -72,6 +83,17 @@ impl Shape {
         shape
     }
 
+    /// The entry to launch.
+    pub fn plan(&self, on_cpu: bool) -> Plan {
+        if on_cpu || self.len > (MAX_WARPS * RUN) as u64 {
+            Plan::Long
+        } else if self.lanes == WARP_SIZE {
+            Plan::Medium
+        } else {
+            Plan::Short
+        }
+    }
+
     /// The launch's blocks, the threads of each, and their bytes of shared memory.
     pub fn grid(&self, on_cpu: bool) -> [usize; 3] {
         let (blocks, warps) = (self.rows.div_ceil(self.block_rows) as usize, self.warps as usize);
@@ -83,7 +105,7 @@ impl Shape {
     }
 }
 
-/// An input or the output. All distances are in bytes.
+/// An input or the output, whose rows are contiguous.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Operand {
@@ -91,8 +113,7 @@ pub struct Operand {
     pub address: u64,
     /// A scalar's bits, or a slice's length.
     pub extra: u64,
-    /// Along the row.
-    pub step: i64,
+    /// The bytes between rows, along each axis.
     pub strides: [i64; OUTER_AXES],
 }
 
@@ -109,9 +130,9 @@ impl<const N: usize> Job<N> {
     #[inline(always)]
     pub(super) fn cursors(&self, row: u64) -> [Cursor; N] {
         let (mut cursors, mut rest) = ([Cursor::default(); N], row);
-        for (cursor, &Operand { address, extra, step, .. }) in cursors.iter_mut().zip(&self.operands) {
+        for (cursor, &Operand { address, extra, .. }) in cursors.iter_mut().zip(&self.operands) {
             let mode = if address == 0 { Mode::Scalar } else { Mode::Repeat };
-            *cursor = Cursor { address, extra, step, mode };
+            *cursor = Cursor { address, extra, step: 0, mode };
         }
         for axis in 0..OUTER_AXES {
             let is_last = axis as u64 + 1 == self.shape.axis_count;
@@ -160,7 +181,8 @@ pub trait Function {
 #[derive(Debug)]
 pub struct Kernel {
     pub name: &'static str,
-    pub entry: crate::descriptor::Entry,
+    /// One for each [`Plan`].
+    pub entries: [crate::descriptor::Entry; 3],
     pub operands: &'static [(Role, DType)],
 }
 
@@ -177,11 +199,6 @@ pub unsafe trait Rowwise<In, Out> {
     fn kernel() -> &'static Kernel;
 }
 
-#[inline(always)]
-fn strip(Cursor { address, step, .. }: Cursor) -> Strip {
-    Strip { address, step }
-}
-
 /// Each of these makes an argument or takes a result. Arguments borrow from the team, which ends
 /// with the row.
 ///
@@ -192,12 +209,13 @@ fn strip(Cursor { address, step, .. }: Cursor) -> Strip {
 impl Team {
     #[inline(always)]
     pub unsafe fn row<T: Element>(&self, from: Cursor) -> Row<'_, T> {
+        let first = from.address as *const T;
         let held = match self.held_tile() {
             // SAFETY: the caller's promise.
-            Some(tile) => Some(unsafe { device::load(strip(from), tile) }),
+            Some(tile) => Some(unsafe { device::load(first, tile) }),
             None => None,
         };
-        Row { team: self, strip: strip(from), held }
+        Row { team: self, first, held }
     }
 
     #[inline(always)]
@@ -217,7 +235,7 @@ impl Team {
         self.for_each_tile(
             #[inline(always)]
             // SAFETY: the caller's promise; each element is in one tile of one thread.
-            |tile| unsafe { device::store(strip(to), tile, values.advance(tile)) },
+            |tile| unsafe { device::store(to.address as *mut T, tile, values.advance(tile)) },
         );
     }
 
@@ -225,7 +243,7 @@ impl Team {
     pub unsafe fn write_single<T: Element>(&self, to: Cursor, value: T) {
         if self.is_leader() {
             // SAFETY: the caller's promise.
-            unsafe { *strip(to).element(0) = value };
+            unsafe { *(to.address as *mut T) = value };
         }
     }
 }

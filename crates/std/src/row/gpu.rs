@@ -12,10 +12,10 @@ use core::hash::{Hash, Hasher};
 use core::marker::PhantomData;
 use core::mem::MaybeUninit;
 
-use super::entry::{Function, Job, Shape};
+use super::entry::{Function, Job, MAX_WARPS, Plan, Shape};
 use super::passes::VALUE_BYTES;
 use super::tile::{
-    ITEMS, Items, PACKET, PACKETS, Packets, RUN, Strip, Tile, each, join_parts, joined,
+    ITEMS, Items, PACKET, PACKETS, Packets, RUN, Tile, each, join_parts, joined,
 };
 use crate::loops::{Cursor, Input, Mode, Outputs};
 use crate::number::Element;
@@ -43,8 +43,8 @@ pub struct Team {
     lane: u32,
     warps: u32,
     warp: u32,
-    /// Whether there is one tile, of which this warp has a whole run.
-    holds_row: bool,
+    /// The one tile of a row that stays in registers.
+    held: Option<Tile>,
     /// Meetings alternate between two sets of slots, so each needs one barrier: a warp can be a
     /// meeting ahead of one that is still reading, and no further.
     side: Cell<u32>,
@@ -56,37 +56,42 @@ pub struct Team {
 ///
 /// # Safety
 ///
-/// The job must describe live operands of `F`, the output must overlap no input, and the launch must
-/// be the one that its shape asks for.
+/// The job must describe live operands of `F`, the output must overlap no input, and the plan and the
+/// launch must be those that its shape asks for.
 #[inline(always)]
-pub unsafe fn run<F: Function, const N: usize>(job: &Job<N>) {
-    let Shape { rows, len, block_rows, lanes, warps, .. } = job.shape;
-    let id = thread::thread_idx_x();
+pub unsafe fn run<F: Function, const N: usize, const PLAN: u8>(job: &Job<N>) {
+    let (shape, id) = (&job.shape, thread::thread_idx_x());
+    let lanes = if PLAN == Plan::Short as u8 { shape.lanes } else { WARP_SIZE };
+    let warps = [1, shape.warps, MAX_WARPS as u32][PLAN as usize];
     let (member, warp) =
         if warps > 1 { (0, id / WARP_SIZE) } else { (id >> lanes.trailing_zeros(), 0) };
-    let row = u64::from(thread::block_idx_x()) * block_rows + u64::from(member);
-    if row >= rows {
+    let row = u64::from(thread::block_idx_x()) * shape.block_rows + u64::from(member);
+    if row >= shape.rows {
         return;
     }
-    let (cursors, len) = (job.cursors(row), len as usize);
-    let team = |lanes: u32, holds_row| Team {
+    let cursors = job.cursors(row);
+    let team = Team {
         row: row as usize,
-        len,
+        len: shape.len as usize,
         lanes,
         mask: FULL_MASK >> (WARP_SIZE - lanes) << (id % WARP_SIZE & !(lanes - 1)),
         lane: id & (lanes - 1),
         warps,
         warp,
-        holds_row,
+        held: None,
         side: Cell::new(0),
         local: PhantomData,
     };
-    // SAFETY: the caller's promise. The first copy has no loop and no checks of positions.
+    // SAFETY: the caller's promise.
     unsafe {
-        if ((warp as usize + 1) * RUN..=warps as usize * RUN).contains(&len) {
-            team(WARP_SIZE, true).work::<F>(&cursors);
+        if const { PLAN == Plan::Long as u8 } {
+            team.work::<F>(&cursors);
         } else {
-            team(lanes, false).work::<F>(&cursors);
+            team.with_tile(
+                0,
+                #[inline(always)]
+                |tile| Team { held: Some(tile), side: Cell::new(0), ..team }.work::<F>(&cursors),
+            );
         }
     }
 }
@@ -153,7 +158,7 @@ impl Team {
     /// The only tile, if a thread keeps its elements in registers.
     #[inline(always)]
     pub(super) fn held_tile(&self) -> Option<Tile> {
-        self.holds_row.then(|| self.tile(self.warp as usize * RUN, None))
+        self.held
     }
 
     #[inline(always)]
@@ -161,30 +166,38 @@ impl Team {
         self.warp == 0 && self.lane == 0
     }
 
-    /// This thread's part of the run that begins at `start` and has `room` elements.
+    /// The elements of each warp in a tile.
     #[inline(always)]
-    fn tile(&self, start: usize, room: Option<u32>) -> Tile {
-        let offset = self.lane * PACKET as u32;
-        Tile {
-            start: start + offset as usize,
-            spacing: self.lanes * PACKET as u32,
-            room: room.map(|room| room.saturating_sub(offset)),
+    fn run_len(&self) -> usize {
+        self.lanes as usize * ITEMS
+    }
+
+    /// Calls `visit` with this thread's part of the tile that follows `done` elements. A warp whose
+    /// run is whole gets a copy of `visit` with no checks of positions.
+    #[inline(always)]
+    fn with_tile(&self, done: usize, mut visit: impl FnMut(Tile)) {
+        let (start, offset) = (done + self.warp as usize * self.run_len(), self.lane * PACKET as u32);
+        let tile =
+            |room| Tile { start: start + offset as usize, spacing: self.lanes * PACKET as u32, room };
+        match self.len.saturating_sub(start) {
+            room if room >= self.run_len() => visit(tile(None)),
+            room => visit(tile(Some((room as u32).saturating_sub(offset)))),
         }
     }
 
     #[inline(always)]
     pub(super) fn for_each_tile(&self, mut visit: impl FnMut(Tile)) {
-        if let Some(tile) = self.held_tile() {
+        if let Some(tile) = self.held {
             return visit(tile);
         }
-        let (run, mut done) = (self.lanes as usize * ITEMS, 0);
+        let mut done = 0;
         while done < self.len {
-            let start = done + self.warp as usize * run;
-            match self.len.saturating_sub(start) {
-                room if room >= run => visit(self.tile(start, None)),
-                room => visit(self.tile(start, Some(room as u32))),
-            }
-            done += self.warps as usize * run;
+            self.with_tile(
+                done,
+                #[inline(always)]
+                |tile| visit(tile),
+            );
+            done += self.warps as usize * self.run_len();
         }
     }
 
@@ -229,6 +242,22 @@ impl Team {
         side
     }
 
+    /// Returns only if the team's warps have all come for this purpose. The first `runs` of them have
+    /// a `total`, and lane `n` gets that of warp `n`.
+    #[inline(always)]
+    unsafe fn meet_warps<T: Copy>(&self, purpose: Purpose, total: Option<T>, runs: u32) -> T {
+        // SAFETY: as in `post`; totals are read only once they are known to be there.
+        unsafe {
+            if let (0, Some(total)) = (self.lane, total) {
+                Slot::total(self.side.get(), self.warp).write(0, total);
+            }
+            let side = self.post(purpose);
+            let theirs = Slot::purpose(side, self.lane.min(self.warps - 1)).read(0);
+            assert!(warp::all(FULL_MASK, theirs == purpose), "{DIVERGED}");
+            Slot::total(side, self.lane.min(runs - 1)).read(0)
+        }
+    }
+
     /// Scans each packet's totals over the lanes. Returns the totals of each turn that the lanes take
     /// at the run and, with `SCANS`, what comes before this lane's packet in each.
     #[inline(always)]
@@ -245,10 +274,14 @@ impl Team {
                 let half = 1 << level;
                 if half < lanes {
                     let source = warp::source_in_left_half(lane, half);
-                    for total in &mut totals {
-                        let receives = lane & half != 0 && total.is_some();
-                        *total = joined(self.read_some(*total, source, receives), *total, join);
-                    }
+                    totals = each(
+                        #[inline(always)]
+                        |turn| {
+                            let receives = lane & half != 0 && totals[turn].is_some();
+                            let left = self.read_some(totals[turn], source, receives);
+                            joined(left, Some(totals[turn]?), join)
+                        },
+                    );
                 }
             }
             let packets = match tile.room {
@@ -308,41 +341,47 @@ impl<T: Copy> Carry<T> {
     where
         T: Send + 'static,
     {
-        let run = team.lanes as usize * ITEMS;
-        let rest = team.len - (team.run_start(tile) - team.warp as usize * run);
-        let is_last = team.holds_row || rest <= team.warps as usize * run;
-        let (purpose, mut base) = (Purpose::exchange::<T>(SCANS, is_last), self.0);
+        let rest = team.len - (team.run_start(tile) - team.warp as usize * team.run_len());
+        let is_last = team.held.is_some() || rest <= team.warps as usize * team.run_len();
+        let purpose = Purpose::exchange::<T>(SCANS, is_last);
         // SAFETY: after each meeting, the threads are known to be exchanging `T`s of like tiles.
         unsafe {
             team.meet_lanes(purpose);
             let (turns, in_turn) = team.scan_lanes::<T, SCANS>(tile, totals, join);
             let (in_run, run) = join_parts(turns, in_turn, join);
+            let mut base = self.0;
             if team.warps == 1 {
                 self.0 = run.map_or(base, |run| join(base, run));
             } else {
-                if let (0, Some(run)) = (team.lane, run) {
-                    Slot::total(team.side.get(), team.warp).write(0, run);
-                }
-                let side = team.post(purpose);
-                let theirs = Slot::purpose(side, team.lane.min(team.warps - 1)).read(0);
-                assert!(warp::all(FULL_MASK, theirs == purpose), "{DIVERGED}");
-
-                let runs = match team.holds_row {
-                    true => team.warps,
-                    false => rest.div_ceil(RUN).min(team.warps as usize) as u32,
+                let runs = match team.held {
+                    Some(_) => team.warps,
+                    None => rest.div_ceil(RUN).min(team.warps as usize) as u32,
                 };
-                for warp in 0..runs {
-                    if warp == team.warp {
-                        base = self.0;
-                    }
-                    self.0 = join(self.0, Slot::total(side, warp).read(0));
-                }
+                base = self.add_runs(team, team.meet_warps(purpose, run, runs), runs, join);
             }
             each(
                 #[inline(always)]
                 |i| totals[i].filter(|_| SCANS).and_then(|_| joined(Some(base), in_run[i], join)),
             )
         }
+    }
+
+    /// Adds the totals of a tile's runs, one in each lane. Returns what comes before this warp's.
+    #[inline(always)]
+    unsafe fn add_runs(&mut self, team: &Team, run: T, runs: u32, join: &impl Fn(T, T) -> T) -> T {
+        let mut before = self.0;
+        // A branch for each run would make each shuffle wait for the one before.
+        for group in 0..MAX_WARPS as u32 / 4 {
+            if 4 * group < runs {
+                for warp in 4 * group..4 * group + 4 {
+                    // SAFETY: the caller's promise.
+                    let run = unsafe { team.read_lane(run, warp) };
+                    before = if warp == team.warp { self.0 } else { before };
+                    self.0 = if warp < runs { join(self.0, run) } else { self.0 };
+                }
+            }
+        }
+        before
     }
 
     #[inline(always)]
@@ -358,33 +397,30 @@ const fn vector_len<T>() -> usize {
 
 /// Calls `access` with the address, first item and length of each vector or element of a tile.
 #[inline(always)]
-fn for_each_access<T>(strip: Strip, tile: Tile, mut access: impl FnMut(Cursor, usize, usize)) {
-    let (len, step) = (vector_len::<T>(), size_of::<T>() as i64);
-    let is_dense = strip.step == step && strip.address.is_multiple_of(len as u64 * step as u64);
-    let cursor = |strip: Strip, position| Cursor {
-        address: strip.element::<T>(position) as u64,
-        mode: Mode::Vector,
-        ..Cursor::default()
+fn for_each_access<T>(row: *const T, tile: Tile, mut access: impl FnMut(Cursor, usize, usize)) {
+    let len = vector_len::<T>();
+    let is_aligned = row.addr().is_multiple_of(len * size_of::<T>());
+    let cursor = |item: usize| {
+        let packet = row.wrapping_add(tile.start).wrapping_add(item / PACKET * tile.spacing as usize);
+        let address = packet.wrapping_add(item % PACKET) as u64;
+        Cursor { address, mode: Mode::Vector, ..Cursor::default() }
     };
-    let dense = Strip { step, ..strip };
-    if is_dense && tile.room.is_none() {
+    // With no branch between them, the loads are all in flight at once.
+    if is_aligned && tile.room.is_none() {
         for vector in 0..ITEMS / len {
-            if let Some(position) = tile.position(vector * len) {
-                access(cursor(dense, position), vector * len, len);
-            }
+            access(cursor(vector * len), vector * len, len);
         }
         return;
     }
     for vector in 0..ITEMS / len {
         let first = vector * len;
-        match tile.position(first + len - 1) {
-            Some(last) if is_dense => access(cursor(dense, last + 1 - len), first, len),
-            _ => {
-                for item in first..first + len {
-                    if let Some(position) = tile.position(item) {
-                        access(cursor(strip, position), item, 1);
-                    }
-                }
+        if is_aligned && tile.position(first + len - 1).is_some() {
+            access(cursor(first), first, len);
+            continue;
+        }
+        for i in 0..len {
+            if tile.position(first + i).is_some() {
+                access(cursor(first + i), first + i, 1);
             }
         }
     }
@@ -392,12 +428,12 @@ fn for_each_access<T>(strip: Strip, tile: Tile, mut access: impl FnMut(Cursor, u
 
 /// # Safety
 ///
-/// The tile must lie in the strip, whose elements are `T`s.
+/// The tile must lie in the row that starts at `row`.
 #[inline(always)]
-pub unsafe fn load<T: Element>(strip: Strip, tile: Tile) -> Items<T> {
+pub unsafe fn load<T: Element>(row: *const T, tile: Tile) -> Items<T> {
     let mut values = [T::ZERO; ITEMS];
     for_each_access::<T>(
-        strip,
+        row,
         tile,
         #[inline(always)]
         // SAFETY: the caller's promise; a vector is aligned and whole.
@@ -413,9 +449,9 @@ pub unsafe fn load<T: Element>(strip: Strip, tile: Tile) -> Items<T> {
 ///
 /// As for [`load`], and nothing else may use those elements.
 #[inline(always)]
-pub unsafe fn store<T: Element>(strip: Strip, tile: Tile, items: Items<T>) {
+pub unsafe fn store<T: Element>(row: *mut T, tile: Tile, items: Items<T>) {
     for_each_access::<T>(
-        strip,
+        row,
         tile,
         #[inline(always)]
         |to, first, len| {

@@ -37,14 +37,14 @@ mod tile;
 
 use self::device::Team;
 use self::passes::{Enumerate, Map, Pass, Scan, Zip};
-use self::tile::{Items, Strip, Tile};
+use self::tile::{Items, Tile};
 use crate::number::Element;
 
 /// One row of an input: its elements along the last axis.
 #[derive(Clone, Copy)]
 pub struct Row<'a, T> {
     team: &'a Team,
-    strip: Strip,
+    first: *const T,
     /// This thread's elements, if they fit in its registers.
     held: Option<Items<T>>,
 }
@@ -60,7 +60,7 @@ impl<T: Element> Row<'_, T> {
     pub fn get(&self, index: usize) -> T {
         assert!(index < self.len(), "index {index} is out of range for a row of {}", self.len());
         // SAFETY: just checked.
-        unsafe { *self.strip.element(index) }
+        unsafe { *self.first.add(index) }
     }
 
     /// The row's position among all rows, in row-major order.
@@ -81,7 +81,7 @@ impl<T: Element> Pass<T> for Row<'_, T> {
         match self.held {
             Some(items) => items,
             // SAFETY: the tile is the team's, and so inside the row.
-            None => unsafe { device::load(self.strip, tile) },
+            None => unsafe { device::load(self.first, tile) },
         }
     }
 }

@@ -150,9 +150,11 @@ fn scan_packets<T: Copy>(mut items: Items<T>, join: &impl Fn(T, T) -> T) -> (Ite
         #[inline(always)]
         |packet| {
             let mut total = items[packet * PACKET]?;
-            for item in items[packet * PACKET..][1..PACKET].iter_mut().flatten() {
-                total = join(total, *item);
-                *item = total;
+            for i in 1..PACKET {
+                if let Some(item) = items[packet * PACKET + i] {
+                    total = join(total, item);
+                    items[packet * PACKET + i] = Some(total);
+                }
             }
             Some(total)
         },

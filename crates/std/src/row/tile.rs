@@ -17,21 +17,6 @@ pub type Items<T> = [Option<T>; ITEMS];
 /// One value for each of a thread's packets.
 pub type Packets<T> = [Option<T>; PACKETS];
 
-/// Where a row lies in memory.
-#[derive(Clone, Copy)]
-pub struct Strip {
-    pub address: u64,
-    /// The bytes between neighbours.
-    pub step: i64,
-}
-
-impl Strip {
-    #[inline(always)]
-    pub fn element<T>(self, position: usize) -> *mut T {
-        self.address.wrapping_add((position as u64).wrapping_mul(self.step as u64)) as *mut T
-    }
-}
-
 /// Where a thread's items stand in the row.
 #[derive(Clone, Copy)]
 pub struct Tile {
