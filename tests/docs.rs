@@ -15,5 +15,6 @@ pages! {
     fusion: "../docs/fusion.md",
     streams: "../docs/streams.md",
     kernels: "../docs/kernels.md",
+    cooperation: "../docs/cooperation.md",
     rust_cuda: "../docs/rust-cuda.md",
 }

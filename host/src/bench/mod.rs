@@ -10,6 +10,7 @@ mod programs;
 mod report;
 mod rig;
 mod rows;
+mod rowwise;
 mod threads;
 mod transfer;
 

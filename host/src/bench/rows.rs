@@ -10,6 +10,7 @@ use super::matmul_problem::Problem;
 use super::programs::networks::{self, Gpt2Size};
 use super::programs::{formulas, grids};
 use super::rig::{Measurement, Rig};
+use super::rowwise::{self, RUNNING_MAX, SOFTMAX};
 use super::transfer::Against;
 use super::{bandwidth, launch, matmul, threads, transfer};
 use crate::matmul_reference::Format;
@@ -21,6 +22,8 @@ const SERIES_BUDGET: f64 = 0.06;
 /// A gibibyte of `f32`: far more than any cache holds.
 const LARGE: usize = 1 << 28;
 const SIDE: usize = LARGE.isqrt();
+/// Of 4,096 `f32` each.
+const ROWS: usize = 32768;
 /// So few elements that only the launch takes time.
 const SMALL: usize = 4096;
 /// 128 MiB of `f32`.
@@ -60,6 +63,10 @@ const GENERAL: &[(&str, &str, f64, Work)] = &[
     ("user/pipeline",             "copy",   0.95, |rig| bandwidth::pipeline(rig, LARGE)),
     ("user/softplus",             "copy",   0.65, |rig| bandwidth::softplus(rig, LARGE)),
     ("user/sum-of-squares",       "copy",   0.95, |rig| bandwidth::sum_of_squares(rig, LARGE)),
+    ("rows/softmax",              "raw",    0.90, |rig| rowwise::against_raw(rig, &SOFTMAX, ROWS)),
+    ("rows/softmax/raw",          "copy",   0.90, |rig| rowwise::raw_against_copy(rig, &SOFTMAX, ROWS)),
+    ("rows/running-max",          "raw",    0.90, |rig| rowwise::against_raw(rig, &RUNNING_MAX, ROWS)),
+    ("rows/running-max/raw",      "copy",   0.90, |rig| rowwise::raw_against_copy(rig, &RUNNING_MAX, ROWS)),
     ("launch/add",                "driver", 0.75, |rig| launch::add(rig, SMALL)),
     ("graph/replay",              "driver", 0.90, |rig| launch::replay(rig, SMALL)),
     ("graph/arrays",              "driver", 0.90, |rig| launch::expression(rig, SMALL)),
@@ -274,6 +281,9 @@ mod tests {
             |rig| bandwidth::argmax(rig, 3001),
             |rig| bandwidth::sum_axis(rig, [1_100_000, 2], 0),
             |rig| bandwidth::sum_axis(rig, [300, 17], 1),
+            |rig| rowwise::against_raw(rig, &SOFTMAX, 3),
+            |rig| rowwise::against_raw(rig, &RUNNING_MAX, 3),
+            |rig| rowwise::raw_against_copy(rig, &SOFTMAX, 1),
             |rig| launch::add(rig, 3001),
             |rig| launch::replay(rig, 3001),
             |rig| launch::expression(rig, 3001),

@@ -43,8 +43,10 @@ everywhere! {
 }
 
 /// On both sides of each change in how a GPU takes a row.
-const LENGTHS: [usize; 20] =
-    [0, 1, 3, 16, 17, 33, 64, 100, 256, 257, 512, 513, 1000, 1024, 4099, 8192, 8193, 9000, 16_384, 17_001];
+const LENGTHS: [usize; 20] = [
+    0, 1, 3, 16, 17, 33, 64, 100, 256, 257, 512, 513, 1000, 1024, 4099, 8192, 8193, 9000, 16_384,
+    17_001,
+];
 
 /// Enough to leave a block part empty, and to misalign rows of odd length.
 fn row_count(len: usize) -> usize {
@@ -61,7 +63,8 @@ where
 {
     let mut rng = Rng::with_seed(1);
     for len in [0, 1, 33, 128, 1000, 4096, 8200] {
-        let (x, host) = random_view(&mut rng, &[3, len], |rng| (rng.f32() * 8.0 + 90.0).cast::<T>())?;
+        let (x, host) =
+            random_view(&mut rng, &[3, len], |rng| (rng.f32() * 8.0 + 90.0).cast::<T>())?;
         let found = map_rows(kernels::row_softmax, &x)?;
         assert_eq!(found.shape(), x.shape());
         let expected = rows_of(&host).into_iter().flat_map(|row| {
@@ -145,7 +148,8 @@ fn a_row_can_give_one_element() -> Result<()> {
     let mut rng = Rng::with_seed(4);
     for len in [0, 1, 30, 300, 700, 8300] {
         let (x, host) = random_view(&mut rng, &[2, 3, len], |rng| f64::from(rng.i8(..)))?;
-        let (labels, host_labels) = random_view(&mut rng, &[3, 1], |rng| rng.u32(..len.max(1) as u32))?;
+        let (labels, host_labels) =
+            random_view(&mut rng, &[3, 1], |rng| rng.u32(..len.max(1) as u32))?;
         // No longer than the row, so a closure that ran past its end would panic.
         let weights = Vec::from_iter((0..len).map(|_| f64::from(rng.i8(..))));
         let expected = |labels: &[u32]| {
@@ -174,7 +178,11 @@ fn the_output_may_be_a_view_or_an_input() -> Result<()> {
     assert_eq!(whole.to_vec()?, [&row[..], &row, &[1.0; 1001]].concat());
 
     let whole = Array::<f32>::zeros([6, 3])?;
-    map_rows_into(kernels::running_sum, &mut whole.slice(s![..;-2, 1..])?.t(), &Array::ones([2, 3])?)?;
+    map_rows_into(
+        kernels::running_sum,
+        &mut whole.slice(s![..;-2, 1..])?.t(),
+        &Array::ones([2, 3])?,
+    )?;
     let pairs = counting(3).rev().flat_map(|sum| [0.0, 0.0, 0.0, 0.0, sum, sum]);
     assert_eq!(whole.to_vec()?, Vec::from_iter(pairs));
     Ok(())
@@ -202,7 +210,11 @@ fn wrong_arguments_are_named() {
         let score = |x, labels: &[usize], weights| {
             map_rows(kernels::score, (x, &Array::<u32>::zeros(labels)?, weights))
         };
-        assert_fails(score(&x, &[2], &weights), Shape, &["`score`", "argument 2", "[2]", "length 1"]);
+        assert_fails(
+            score(&x, &[2], &weights),
+            Shape,
+            &["`score`", "argument 2", "[2]", "length 1"],
+        );
         assert_fails(score(&x, &[3, 1], &weights), Shape, &["`score`", "[2, 3]", "[3, 1]"]);
         let (point, strided) = (Array::zeros([])?, weights.slice(s![..;2])?);
         assert_fails(score(&point, &[], &weights), Shape, &["`score`", "no axes"]);
@@ -244,7 +256,7 @@ fn the_cpu_has_no_threads_or_shared_memory_in_a_row() -> Result<()> {
 }
 
 /// Lengths, and the first element of the threads that stray: within a warp, and by whole warps.
-const STRAYS: [(u32, u32); 4] = [(64, 8), (1024, 40), (1024, 512), (9000, 4096)];
+const STRAYS: [(u32, u32); 4] = [(64, 8), (1024, 40), (1024, 512), (9000, 2048)];
 
 fn stray(how: u32, (len, first): (u32, u32)) -> Result<u32> {
     map_rows(kernels::stray, (&Array::from_slice(&Vec::from_iter(0..len))?, how, first))?.item()
@@ -284,8 +296,12 @@ fn threads_that_diverge_are_a_fault_on_a_gpu() {
     }
     for (how, case) in divergences() {
         let test = || Device::cuda(0).unwrap().scope(|| stray(how, case));
-        in_child(&format!("{how} {case:?}"), |_| (), || {
-            assert_fails(test(), ErrorKind::Fault, &["panic"]);
-        });
+        in_child(
+            &format!("{how} {case:?}"),
+            |_| (),
+            || {
+                assert_fails(test(), ErrorKind::Fault, &["panic"]);
+            },
+        );
     }
 }

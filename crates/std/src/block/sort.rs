@@ -22,14 +22,24 @@ pub fn item_number<const N: usize>(i: usize) -> usize {
 /// `match_any` slows with each distinct value.
 #[inline(always)]
 unsafe fn peers(mask: u32, digit: u32, bits: u32) -> u32 {
-    let mut peers = mask;
-    for bit in 0..bits {
-        let is_set = digit >> bit & 1 == 1;
+    per_target! {
+        gpu: (0..bits).fold(mask, |peers, bit| {
+            let agreeing: u32;
+            crate::gpu::converge();
+            // SAFETY: the caller's promise. From Rust, LLVM would test the bit twice, and select.
+            unsafe {
+                core::arch::asm!(
+                    "{{ .reg .pred p; .reg .b32 t; and.b32 t, {}, {}; setp.ne.u32 p, t, 0;",
+                    "vote.sync.ballot.b32 t, p, {}; @!p not.b32 t, t; mov.b32 {}, t; }}",
+                    in(reg32) digit, in(reg32) 1u32 << bit, in(reg32) mask, lateout(reg32) agreeing,
+                    options(nomem, nostack),
+                );
+            }
+            peers & agreeing
+        }),
         // SAFETY: the caller's promise.
-        let ayes = unsafe { warp::ballot(mask, is_set) };
-        peers &= if is_set { ayes } else { !ayes };
+        cpu: unsafe { warp::match_any(mask, digit & ((1 << bits) - 1)) },
     }
-    peers
 }
 
 /// For each item, the number of earlier ones in its warp with the same digit. Leaves in `counts`

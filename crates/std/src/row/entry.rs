@@ -14,6 +14,9 @@ use crate::warp::WARP_SIZE;
 /// The largest team. Its threads may have 128 registers, and it holds a row of 8,192.
 pub(super) const MAX_WARPS: usize = 16;
 
+/// The team of a longer row. It waits at each tile, so a multiprocessor must have room for several.
+pub(super) const LONG_WARPS: u32 = 8;
+
 /// The threads of a block of teams that are a warp or less.
 const SHARED_BLOCK: u32 = 128;
 
@@ -74,8 +77,10 @@ impl Shape {
         (0..axes.len() - 1).for_each(|axis| shape.axes[axis] = Divisor::new(axes[axis]));
         (shape.warps, shape.lanes, shape.block_rows) = if on_cpu {
             (1, 1, CPU_BLOCK.div_ceil(len.max(ITEMS as u64)))
+        } else if shape.plan(on_cpu) == Plan::Long {
+            (LONG_WARPS, WARP_SIZE, 1)
         } else if len > RUN as u64 {
-            (len.div_ceil(RUN as u64).min(MAX_WARPS as u64) as u32, WARP_SIZE, 1)
+            (len.div_ceil(RUN as u64) as u32, WARP_SIZE, 1)
         } else {
             let lanes = (len as u32).div_ceil(ITEMS as u32).next_power_of_two();
             (1, lanes, u64::from(SHARED_BLOCK / lanes))
@@ -87,7 +92,7 @@ impl Shape {
     pub fn plan(&self, on_cpu: bool) -> Plan {
         if on_cpu || self.len > (MAX_WARPS * RUN) as u64 {
             Plan::Long
-        } else if self.lanes == WARP_SIZE {
+        } else if self.len > RUN as u64 / 2 {
             Plan::Medium
         } else {
             Plan::Short
@@ -137,7 +142,8 @@ impl<const N: usize> Job<N> {
         for axis in 0..OUTER_AXES {
             let is_last = axis as u64 + 1 == self.shape.axis_count;
             let coordinate;
-            (rest, coordinate) = if is_last { (0, rest) } else { self.shape.axes[axis].divide(rest) };
+            (rest, coordinate) =
+                if is_last { (0, rest) } else { self.shape.axes[axis].divide(rest) };
             for (cursor, operand) in cursors.iter_mut().zip(&self.operands) {
                 let offset = coordinate.wrapping_mul(operand.strides[axis] as u64);
                 cursor.address = cursor.address.wrapping_add(offset);
@@ -162,7 +168,8 @@ pub trait Function {
         let (mut hash, mut i) = (0u32, 0);
         while i < Self::OPERANDS.len() {
             let (role, dtype) = Self::OPERANDS[i];
-            hash = (hash ^ (4 * dtype as u32 + role as u32)).wrapping_mul(0x0100_0193).rotate_left(7);
+            hash =
+                (hash ^ (4 * dtype as u32 + role as u32)).wrapping_mul(0x0100_0193).rotate_left(7);
             i += 1;
         }
         hash

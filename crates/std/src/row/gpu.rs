@@ -12,11 +12,9 @@ use core::hash::{Hash, Hasher};
 use core::marker::PhantomData;
 use core::mem::MaybeUninit;
 
-use super::entry::{Function, Job, MAX_WARPS, Plan, Shape};
+use super::entry::{Function, Job, LONG_WARPS, MAX_WARPS, Plan, Shape};
 use super::passes::VALUE_BYTES;
-use super::tile::{
-    ITEMS, Items, PACKET, PACKETS, Packets, RUN, Tile, each, join_parts, joined,
-};
+use super::tile::{ITEMS, Items, PACKET, PACKETS, Packets, RUN, Tile, each, join_parts, joined};
 use crate::loops::{Cursor, Input, Mode, Outputs};
 use crate::number::Element;
 use crate::shared::Shared;
@@ -62,7 +60,7 @@ pub struct Team {
 pub unsafe fn run<F: Function, const N: usize, const PLAN: u8>(job: &Job<N>) {
     let (shape, id) = (&job.shape, thread::thread_idx_x());
     let lanes = if PLAN == Plan::Short as u8 { shape.lanes } else { WARP_SIZE };
-    let warps = [1, shape.warps, MAX_WARPS as u32][PLAN as usize];
+    let warps = [1, shape.warps, LONG_WARPS][PLAN as usize];
     let (member, warp) =
         if warps > 1 { (0, id / WARP_SIZE) } else { (id >> lanes.trailing_zeros(), 0) };
     let row = u64::from(thread::block_idx_x()) * shape.block_rows + u64::from(member);
@@ -176,9 +174,13 @@ impl Team {
     /// run is whole gets a copy of `visit` with no checks of positions.
     #[inline(always)]
     fn with_tile(&self, done: usize, mut visit: impl FnMut(Tile)) {
-        let (start, offset) = (done + self.warp as usize * self.run_len(), self.lane * PACKET as u32);
-        let tile =
-            |room| Tile { start: start + offset as usize, spacing: self.lanes * PACKET as u32, room };
+        let (start, offset) =
+            (done + self.warp as usize * self.run_len(), self.lane * PACKET as u32);
+        let tile = |room| Tile {
+            start: start + offset as usize,
+            spacing: self.lanes * PACKET as u32,
+            room,
+        };
         match self.len.saturating_sub(start) {
             room if room >= self.run_len() => visit(tile(None)),
             room => visit(tile(Some((room as u32).saturating_sub(offset)))),
@@ -286,7 +288,9 @@ impl Team {
             }
             let packets = match tile.room {
                 None => lanes * PACKETS as u32,
-                Some(_) => (self.len.saturating_sub(self.run_start(tile)) as u32).div_ceil(PACKET as u32),
+                Some(_) => {
+                    (self.len.saturating_sub(self.run_start(tile)) as u32).div_ceil(PACKET as u32)
+                }
             };
             let turns = each(
                 #[inline(always)]
@@ -302,7 +306,11 @@ impl Team {
                 #[inline(always)]
                 |turn| {
                     let exists = lane > 0 && totals[turn].is_some();
-                    if SCANS { self.read_some(totals[turn], lane.saturating_sub(1), exists) } else { None }
+                    if SCANS {
+                        self.read_some(totals[turn], lane.saturating_sub(1), exists)
+                    } else {
+                        None
+                    }
                 },
             );
             (turns, before)
@@ -401,7 +409,8 @@ fn for_each_access<T>(row: *const T, tile: Tile, mut access: impl FnMut(Cursor, 
     let len = vector_len::<T>();
     let is_aligned = row.addr().is_multiple_of(len * size_of::<T>());
     let cursor = |item: usize| {
-        let packet = row.wrapping_add(tile.start).wrapping_add(item / PACKET * tile.spacing as usize);
+        let packet =
+            row.wrapping_add(tile.start).wrapping_add(item / PACKET * tile.spacing as usize);
         let address = packet.wrapping_add(item % PACKET) as u64;
         Cursor { address, mode: Mode::Vector, ..Cursor::default() }
     };
