@@ -24,7 +24,8 @@ where
     T: Element,
 {
     let (kernel, inputs) = (F::kernel(), arguments.inputs());
-    let device = Untyped::common_device(kernel.name, inputs.iter().filter_map(|it| it.array()))?;
+    let device =
+        Untyped::common_device(kernel.cpu.name, inputs.iter().filter_map(|it| it.array()))?;
     let shape = common_shape(kernel, &inputs)?;
     let output = Untyped::empty(device, T::DTYPE, result_shape(kernel, &shape))?;
     run(kernel, &shape, &output, &inputs)?;
@@ -52,7 +53,7 @@ fn roles(kernel: &Kernel) -> impl DoubleEndedIterator<Item = Role> {
 
 /// Checks each input against its parameter, and returns the shape that they broadcast to.
 fn common_shape(kernel: &Kernel, inputs: &[Input<'_>]) -> Result<Shape> {
-    let (name, mut shape) = (kernel.name, Shape::new());
+    let (name, mut shape) = (kernel.cpu.name, Shape::new());
     for (number, (role, input)) in (1..).zip(roles(kernel).zip(inputs)) {
         let Some(array) = input.array() else {
             ensure!(
@@ -96,8 +97,8 @@ fn run(
     inputs: &[Input<'_>],
 ) -> Result<()> {
     let arrays = || inputs.iter().filter_map(|input| input.array());
-    let device = Untyped::common_device(kernel.name, arrays().chain([output]))?;
-    output.ensure_result(kernel.name, result_shape(kernel, shape))?;
+    let device = Untyped::common_device(kernel.cpu.name, arrays().chain([output]))?;
+    output.ensure_result(kernel.cpu.name, result_shape(kernel, shape))?;
     if output.layout.len() == 0 {
         return Ok(());
     }
@@ -126,8 +127,8 @@ fn run(
     let (rows, params) = describe(kernel, shape, output, inputs)?;
     let [blocks, threads, shared_bytes] = rows.grid(device.is_cpu());
     let grid = Grid::new(blocks, threads).shared_memory(shared_bytes);
-    let Some(dimensions) = grid.dimensions(kernel.name)? else { return Ok(()) };
-    let entry = &kernel.entries[rows.plan(device.is_cpu()) as usize];
+    let Some(dimensions) = grid.dimensions(kernel.cpu.name)? else { return Ok(()) };
+    let entry = if device.is_cpu() { &kernel.cpu } else { &kernel.gpu[rows.plan() as usize] };
     let launch = kernels::launch(device, entry, dimensions, params)?;
     let accesses: SmallVec<[Access<'_>; 4]> =
         arrays().map(Untyped::read).chain([output.overwrite()]).collect();

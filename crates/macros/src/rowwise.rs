@@ -127,11 +127,8 @@ fn entries(
     let (rows, job) = (quote!(#private::rows), quote!(#private::rows::Job<#operands>));
     let digest = quote!(#source ^ <#body as #rows::Function>::TYPES);
     let each = ["Short", "Medium", "Long"].map(|plan| {
-        let symbol = format!("rowwise_{}_{symbol}", plan.to_lowercase());
-        let thread = match plan {
-            "Long" => quote!(Some(|__slots| unsafe { #rows::run::<#body, #operands>(&*(*__slots).cast::<#job>()) })),
-            _ => quote!(None),
-        };
+        // The builder knows these entries by their prefix.
+        let symbol = format!("__rowwise_{}_{symbol}", plan.to_lowercase());
         let plan = format_ident!("{plan}");
         let gpu = quote! {
             #[cfg(target_arch = "nvptx64")]
@@ -143,17 +140,19 @@ fn entries(
                 }
             };
         };
-        (gpu, function.entry(&symbol, digest.clone(), quote!(#rows::BOUNDS), thread))
+        (gpu, function.entry(&symbol, digest.clone(), quote!(#rows::BOUNDS), quote!(None)))
     });
     let (gpu, entries): (Vec<_>, Vec<_>) = each.into_iter().unzip();
+    let thread = quote!(Some(|__slots| unsafe { #rows::run::<#body, #operands>(&*(*__slots).cast::<#job>()) }));
+    let cpu = function.entry(&name.to_string(), digest, quote!(#rows::BOUNDS), thread);
     quote! {
         #(#gpu)*
         #[cfg(not(target_arch = "nvptx64"))]
         unsafe impl #std::Rowwise<<#host as #rows::Function>::In, <#host as #rows::Function>::Out> for #name {
             fn kernel() -> &'static #rows::Kernel {
                 static __KERNEL: #rows::Kernel = #rows::Kernel {
-                    name: ::core::stringify!(#name),
-                    entries: [#(#entries),*],
+                    cpu: #cpu,
+                    gpu: [#(#entries),*],
                     operands: <#body as #rows::Function>::OPERANDS,
                 };
                 &__KERNEL

@@ -40,6 +40,6 @@ pub fn leaks_through_a_cell(x: Row<f32>) -> f32 {
 #[rowwise]
 pub fn leaks_through_a_variable(x: Row<f32>) -> f32 {
     let mut last = 0.0;
-    x.map(|a| core::mem::replace(&mut last, a)).reduce(0.0, f32::max); //~ cannot borrow `last` as mutable
+    x.map(|a| core::mem::replace(&mut last, a)).reduce(0.0, f32::max); //~ `&mut f32: Copy` is not satisfied
     last
 }

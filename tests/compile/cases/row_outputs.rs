@@ -5,11 +5,11 @@ use cuda_std::row::{Row, Values};
 pub fn returns_nothing(x: Row<f32>) {} //~ must return its result
 
 #[rowwise]
-pub fn returns_early(x: Row<f32>) -> impl Values<f32> {
+pub fn returns_early(x: Row<f32>) -> impl Values<f32> { //~ `(): cuprum_std::row::Values<f32>`
     if x.is_empty() {
-        return; //~ `return;`
+        return;
     }
-    x
+    x //~ mismatched types
 }
 
 #[rowwise]
@@ -23,7 +23,7 @@ pub fn returns_an_iterator(x: Row<f32>) -> impl Iterator<Item = f32> {} //~ retu
 #[rowwise]
 pub fn takes_a_slice_to_write(x: Row<f32>, out: &mut [f32]) -> f32 {} //~ cannot take `&mut`
 
-#[rowwise] //~ Element
+#[rowwise]
 pub fn takes_a_pointer(x: Row<f32>, out: *mut f32) -> f32 { 0.0 } //~ Element
 
 #[rowwise]

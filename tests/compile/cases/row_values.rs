@@ -11,7 +11,7 @@ pub fn reference_to_the_stack(x: Row<f32>) -> f32 {
 
 #[rowwise]
 pub fn reference_into_an_argument(x: Row<u32>, table: &[f32]) -> f32 {
-    *x.map(|i| &table[i as usize]).reduce(&0.0, |a, _| a) //~ borrowed data escapes
+    *x.map(|i| &table[i as usize]).reduce(&0.0, |a, _| a) //~ must outlive `'static`
 }
 
 #[rowwise]
@@ -20,9 +20,10 @@ pub fn pointer(x: Row<u32>) -> u64 {
 }
 
 #[rowwise]
-pub fn cell(x: Row<u32>) -> impl Values<bool> {
+pub fn cell(x: Row<u32>) -> u32 {
     let cells = x.map(|_| None::<&'static Cell<u32>>);
-    cells.inclusive_scan(None, |a, _| a).map(|cell| cell.is_some()) //~ cannot be shared between threads
+    cells.inclusive_scan(None, |a, _| a); //~ cannot be shared between threads
+    0
 }
 
 #[rowwise]

@@ -73,12 +73,12 @@ pub fn stray(x: Row<u32>, how: u32, first: u32) -> u32 {
         stray_by::RETURNING if strays => sum,
         stray_by::ANOTHER_TYPE if strays => x.map(|_| 'a').reduce('b', char::max).into(),
         stray_by::STAYING if !strays => sum,
-        stray_by::ANOTHER_PLACE if strays => x.reduce(0, |a, b| b.max(a)) + sum - sum,
+        stray_by::ANOTHER_PLACE if strays => x.map(|x| x + 1).reduce(0, u32::max) - 1,
         _ => x.reduce(0, u32::max),
     }
 }
 
-/// It has no GPU code, where a barrier and shared memory are refused.
+/// For the CPU alone.
 #[cfg(not(target_arch = "nvptx64"))]
 #[rowwise]
 pub fn trespass(x: Row<u32>) -> u32 {

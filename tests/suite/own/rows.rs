@@ -233,7 +233,7 @@ fn a_panic_is_a_fault_that_leaves_nothing_unwritten() -> Result<()> {
     Device::cpu().scope(|| {
         let (x, weights) = (Array::<f64>::ones([64, 3])?, Array::<f64>::ones([3])?);
         let outcome = map_rows(kernels::score, (&x, 3, &weights));
-        assert_fails(outcome, ErrorKind::Fault, &["score", "kernels/rows.rs", "index 3", "of 3"]);
+        assert_fails(outcome, ErrorKind::Fault, &["`score`", "kernels/rows.rs", "index 3", "of 3"]);
 
         drop(Array::full([64], 9.0f64)?.to_vec()?);
         let mut out = Array::empty([64])?;
@@ -256,7 +256,7 @@ fn the_cpu_has_no_threads_or_shared_memory_in_a_row() -> Result<()> {
 }
 
 /// Lengths, and the first element of the threads that stray: within a warp, and by whole warps.
-const STRAYS: [(u32, u32); 4] = [(64, 8), (1024, 40), (1024, 512), (9000, 2048)];
+const STRAYS: [(u32, u32); 4] = [(64, 8), (1024, 40), (1024, 512), (9000, 512)];
 
 fn stray(how: u32, (len, first): (u32, u32)) -> Result<u32> {
     map_rows(kernels::stray, (&Array::from_slice(&Vec::from_iter(0..len))?, how, first))?.item()
@@ -265,7 +265,9 @@ fn stray(how: u32, (len, first): (u32, u32)) -> Result<u32> {
 fn threads_may_join_one_type_at_different_places() -> Result<()> {
     for case in STRAYS {
         assert_eq!(stray(stray_by::NOTHING, case)?, case.0 - 1);
-        assert_eq!(stray(stray_by::ANOTHER_PLACE, case)?, case.0 - 1);
+        // On a GPU the strays add 1 to their values, and the first thread does not take it off.
+        let added = u32::from(!Device::current()?.is_cpu());
+        assert_eq!(stray(stray_by::ANOTHER_PLACE, case)?, case.0 - 1 + added);
     }
     Ok(())
 }

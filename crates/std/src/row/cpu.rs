@@ -85,27 +85,26 @@ const LEVELS: usize = (RUN / ITEMS).ilog2() as usize;
 pub struct Carry<T> {
     /// The start, joined with every finished run.
     base: T,
-    /// The tiles of this run, as in a binary counter: entry `n` is the total of 2ⁿ tiles.
-    subtrees: [Option<T>; LEVELS],
+    /// The tiles of this run so far. For each bit `n` of that, `subtrees[n]` is the total of 2ⁿ.
+    tiles: usize,
+    subtrees: [T; LEVELS],
 }
 
 impl<T: Copy> Carry<T> {
     #[inline(always)]
     pub fn new(start: T) -> Self {
-        Self { base: start, subtrees: [None; LEVELS] }
+        Self { base: start, tiles: 0, subtrees: [start; LEVELS] }
     }
 
-    /// Joins everything so far onto the left of each of `values`.
+    /// Joins everything so far onto the left of `value`.
     #[inline(always)]
-    fn before<const N: usize>(
-        &self,
-        mut values: [Option<T>; N],
-        join: &impl Fn(T, T) -> T,
-    ) -> [Option<T>; N] {
-        for &subtree in self.subtrees.iter().flatten() {
-            values = each(|i| joined(Some(subtree), values[i], join));
+    fn before(&self, mut value: Option<T>, join: &impl Fn(T, T) -> T) -> T {
+        for (level, &subtree) in self.subtrees.iter().enumerate() {
+            if self.tiles >> level & 1 == 1 {
+                value = joined(Some(subtree), value, join);
+            }
         }
-        each(|i| joined(Some(self.base), values[i], join))
+        value.map_or(self.base, |value| join(self.base, value))
     }
 
     /// Adds the totals of a tile's packets. With `SCANS`, returns what comes before each.
@@ -121,21 +120,25 @@ impl<T: Copy> Carry<T> {
         totals: Packets<T>,
         join: &impl Fn(T, T) -> T,
     ) -> Packets<T> {
-        let (in_tile, mut total) = join_parts(totals, Packets::default(), join);
-        let before = if SCANS { self.before(in_tile, join) } else { in_tile };
-        for subtree in &mut self.subtrees {
-            if subtree.is_none() {
-                *subtree = total;
-                return before;
+        let (in_tile, total) = join_parts(totals, Packets::default(), join);
+        let before = each(
+            #[inline(always)]
+            |i| totals[i].filter(|_| SCANS).map(|_| self.before(in_tile[i], join)),
+        );
+        if let Some(total) = total {
+            let level = self.tiles.trailing_ones() as usize;
+            let total = self.subtrees[..level].iter().fold(total, |right, &left| join(left, right));
+            match self.subtrees.get_mut(level) {
+                Some(subtree) => *subtree = total,
+                None => self.base = join(self.base, total),
             }
-            total = joined(subtree.take(), total, join);
+            self.tiles = (self.tiles + 1) % (1 << LEVELS);
         }
-        self.base = total.map_or(self.base, |run| join(self.base, run));
         before
     }
 
     #[inline(always)]
     pub fn total(self, join: &impl Fn(T, T) -> T) -> T {
-        self.before([None], join)[0].unwrap_or(self.base)
+        self.before(None, join)
     }
 }

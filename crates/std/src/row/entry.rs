@@ -47,7 +47,7 @@ pub enum Plan {
     Short,
     /// In the registers of whole warps.
     Medium,
-    /// A tile at a time, from memory at each pass. This is also the CPU's entry.
+    /// A tile at a time, from memory at each pass.
     Long,
 }
 
@@ -77,7 +77,7 @@ impl Shape {
         (0..axes.len() - 1).for_each(|axis| shape.axes[axis] = Divisor::new(axes[axis]));
         (shape.warps, shape.lanes, shape.block_rows) = if on_cpu {
             (1, 1, CPU_BLOCK.div_ceil(len.max(ITEMS as u64)))
-        } else if shape.plan(on_cpu) == Plan::Long {
+        } else if shape.plan() == Plan::Long {
             (LONG_WARPS, WARP_SIZE, 1)
         } else if len > RUN as u64 {
             (len.div_ceil(RUN as u64) as u32, WARP_SIZE, 1)
@@ -88,9 +88,9 @@ impl Shape {
         shape
     }
 
-    /// The entry to launch.
-    pub fn plan(&self, on_cpu: bool) -> Plan {
-        if on_cpu || self.len > (MAX_WARPS * RUN) as u64 {
+    /// The entry that a GPU launches.
+    pub fn plan(&self) -> Plan {
+        if self.len > (MAX_WARPS * RUN) as u64 {
             Plan::Long
         } else if self.len > RUN as u64 / 2 {
             Plan::Medium
@@ -187,9 +187,10 @@ pub trait Function {
 #[cfg(not(target_arch = "nvptx64"))]
 #[derive(Debug)]
 pub struct Kernel {
-    pub name: &'static str,
+    /// It has the function's name, and no PTX.
+    pub cpu: crate::descriptor::Entry,
     /// One for each [`Plan`].
-    pub entries: [crate::descriptor::Entry; 3],
+    pub gpu: [crate::descriptor::Entry; 3],
     pub operands: &'static [(Role, DType)],
 }
 
@@ -233,8 +234,10 @@ impl Team {
 
     #[inline(always)]
     pub unsafe fn slice<T: Element>(&self, from: Cursor) -> &[T] {
-        // SAFETY: the caller's promise. An empty array may have no address.
-        if from.extra == 0 { &[] } else { unsafe { Input::at(from, 0) } }
+        // An empty array may have no address.
+        let first = if from.extra == 0 { core::ptr::dangling() } else { from.address as *const T };
+        // SAFETY: the caller's promise.
+        unsafe { core::slice::from_raw_parts(first, from.extra as usize) }
     }
 
     #[inline(always)]

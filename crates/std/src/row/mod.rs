@@ -117,6 +117,8 @@ pub trait Values<T: Copy>: Pass<T> {
     /// Each value, paired with the one at the same position in `other`.
     #[inline(always)]
     fn zip<U: Copy>(self, other: impl Values<U>) -> impl Values<(T, U)> {
+        // Rows of two launches could meet only through a scoped thread-local on the CPU.
+        assert!(self.len() == other.len(), "cannot zip rows of different lengths");
         Zip(self, other)
     }
 

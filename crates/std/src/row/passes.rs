@@ -59,7 +59,7 @@ impl<T: Copy, U: Copy, P: Pass<T>, Q: Pass<U>> Pass<(T, U)> for Zip<P, Q> {
 
     #[inline(always)]
     unsafe fn advance(&mut self, tile: Tile) -> Items<(T, U)> {
-        // SAFETY: the caller's promise; a function can reach no team but its own.
+        // SAFETY: the caller's promise; the rows are of one length.
         let (left, right) = unsafe { (self.0.advance(tile), self.1.advance(tile)) };
         each(|i| left[i].zip(right[i]))
     }
