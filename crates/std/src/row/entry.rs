@@ -213,16 +213,15 @@ pub unsafe trait Rowwise<In, Out> {
 /// # Safety
 ///
 /// The cursor must be at the team's row of an operand with that role and type.
-#[expect(clippy::missing_safety_doc, reason = "they have one rule")]
 impl Team {
     #[inline(always)]
     pub unsafe fn row<T: Element>(&self, from: Cursor) -> Row<'_, T> {
         let first = from.address as *const T;
-        let held = match self.held_tile() {
+        let held = self.held_tile().map(
+            #[inline(always)]
             // SAFETY: the caller's promise.
-            Some(tile) => Some(unsafe { device::load(first, tile) }),
-            None => None,
-        };
+            |tile| unsafe { device::load(first, tile) },
+        );
         Row { team: self, first, held }
     }
 
