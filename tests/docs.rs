@@ -18,5 +18,6 @@ pages! {
     streams: "../docs/streams.md",
     buffers: "../docs/buffers.md",
     kernels: "../docs/kernels.md",
+    cooperation: "../docs/cooperation.md",
     rust_cuda: "../docs/rust-cuda.md",
 }

@@ -14,6 +14,7 @@ mod random;
 mod report;
 mod rig;
 mod rows;
+mod rowwise;
 mod threads;
 mod transfer;
 
