@@ -2,8 +2,8 @@
 
 mod bandwidth;
 mod cliffs;
-mod indexing;
 mod functions;
+mod indexing;
 mod launch;
 mod matmul;
 mod matmul_problem;

@@ -38,7 +38,8 @@ fn views_match_numpy() {
                 cases.equal(&x.windows(len, a)?, &expected)?;
             }
             if at != other {
-                let (offset, moved) = (rng.isize(-5..6), x.move_axis([at, other], [x.ndim() - 1, 0])?);
+                let (offset, moved) =
+                    (rng.isize(-5..6), x.move_axis([at, other], [x.ndim() - 1, 0])?);
                 cases.equal(&moved, &format!("np.moveaxis(x, ({a}, {b}), (-1, 0))"))?;
                 cases.equal(&x.matrix_transpose()?, "x.mT")?;
                 let mut diagonal = x.diagonal(offset, a, b)?;
