@@ -86,6 +86,17 @@ fn a_barrier_is_refused_in_a_reduction() {
     );
 }
 
+#[test]
+fn shared_memory_and_barriers_are_refused_in_a_function_of_rows() {
+    for (case, text) in [
+        ("shared_in_rowwise", "`peek` uses shared memory"),
+        ("barrier_in_rowwise", "`stall` waits at a barrier"),
+    ] {
+        let Some(report) = build(case) else { continue };
+        assert!(report.contains(text) && report.contains("#[rowwise]"), "{report}");
+    }
+}
+
 /// Neither crate says `no_std`, and their folder has a blank in its name.
 #[test]
 fn a_build_script_for_todays_rust_cuda_works() {

@@ -151,6 +151,7 @@ pub struct Collective {
 pub enum CollectiveKind {
     Sync,
     ActiveMask,
+    MatchAny,
     Shuffle(Shuffle),
     Vote(Vote),
 }

@@ -40,6 +40,7 @@ everywhere! {
     a_block_sorts_by_any_bits,
     shuffles_keep_to_their_segments,
     reductions_and_votes_keep_to_their_masks,
+    matches_compare_every_bit_within_their_masks,
 }
 
 const SHAPES: [[usize; 3]; 8] =
@@ -210,29 +211,26 @@ fn reductions_and_votes_keep_to_their_masks() -> Result<()> {
     Ok(())
 }
 
-#[test]
-fn matches_compare_every_bit_within_their_masks_sanitize() {
-    on_each_device(|| {
-        let mut rng = Rng::with_seed(6);
-        for (mask, varied) in MASKS.into_iter().zip([0x101, 1, 3, 3 << 62, 0, 1 << 40 | 1, 1]) {
-            let values = Vec::from_iter((0..32).map(|_| rng.u64(..) & varied));
-            let mut out = Array::zeros([32, 4])?;
-            let arguments = (mask, &Array::from_slice(&values)?, &mut out);
-            // SAFETY: one warp, and four results for each lane.
-            unsafe { launch(kernels::matches, Grid::new(1, 32), arguments)? };
-            let out = out.to_vec()?;
-            for lane in lanes_of(mask) {
-                let any = |bits: u64| -> u64 {
-                    let agrees = |&other: &usize| (values[other] ^ values[lane]) & bits == 0;
-                    lanes_of(mask).filter(agrees).map(|other| 1 << other).sum()
-                };
-                let all = |bits| if any(bits) == mask.into() { mask.into() } else { 0 };
-                let expected = [any(0xff), any(u64::MAX), all(u32::MAX.into()), all(u64::MAX)];
-                assert_eq!(out[4 * lane..][..4], expected, "lane {lane} of {mask:#x}");
-            }
+fn matches_compare_every_bit_within_their_masks() -> Result<()> {
+    let mut rng = Rng::with_seed(6);
+    for (mask, varied) in MASKS.into_iter().zip([0x101, 1, 3, 3 << 62, 0, 1 << 40 | 1, 1]) {
+        let values = Vec::from_iter((0..32).map(|_| rng.u64(..) & varied));
+        let mut out = Array::zeros([32, 4])?;
+        let arguments = (mask, &Array::from_slice(&values)?, &mut out);
+        // SAFETY: one warp, and four results for each lane.
+        unsafe { launch(kernels::matches, Grid::new(1, 32), arguments)? };
+        let out = out.to_vec()?;
+        for lane in lanes_of(mask) {
+            let any = |bits: u64| -> u64 {
+                let agrees = |&other: &usize| (values[other] ^ values[lane]) & bits == 0;
+                lanes_of(mask).filter(agrees).map(|other| 1 << other).sum()
+            };
+            let all = |bits| if any(bits) == mask.into() { mask.into() } else { 0 };
+            let expected = [any(0xff), any(u64::MAX), all(u32::MAX.into()), all(u64::MAX)];
+            assert_eq!(out[4 * lane..][..4], expected, "lane {lane} of {mask:#x}");
         }
-        Ok(())
-    });
+    }
+    Ok(())
 }
 
 #[test]

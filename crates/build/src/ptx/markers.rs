@@ -16,6 +16,11 @@ pub(super) fn function_of_piece(kernel: &str) -> Option<&str> {
     Some(kernel.strip_prefix("__piece_")?.split_once('_')?.1)
 }
 
+/// The `#[rowwise]` function that `kernel` runs, if it is one of those entries.
+pub(super) fn function_of_rows(kernel: &str) -> Option<&str> {
+    Some(kernel.strip_prefix("__rowwise_")?.split_once('_')?.1)
+}
+
 /// What a kernel demands of its launch and its card; 0 is no demand. It displays as PTX directives.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Bounds {

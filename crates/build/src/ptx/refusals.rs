@@ -9,7 +9,8 @@ const STATIC_SHARED_LIMIT: u64 = 48 << 10;
 /// Checks `kernel`, which reaches `items`.
 pub(super) fn check(kernel: &Item, items: &[&Item], target: Target) -> Result<()> {
     let function = markers::function_of_piece(&kernel.name);
-    let name = function.unwrap_or(&kernel.name);
+    let rowwise = markers::function_of_rows(&kernel.name);
+    let name = function.or(rowwise).unwrap_or(&kernel.name);
     let refuse = |reason: &str| Err(CudaBuilderError::Invalid(format!("`{name}` {reason}")));
 
     if let Some(missing) = items.iter().find(|item| item.is_undefined()) {
@@ -37,6 +38,22 @@ pub(super) fn check(kernel: &Item, items: &[&Item], target: Target) -> Result<()
             return refuse(
                 "waits at a barrier, such as `sync_threads`, which the threads of an #[elementwise] \
                  function or a #[reduction] do not reach together; remove it, or write a #[kernel]",
+            );
+        }
+    }
+    // A row's threads have dynamic shared memory and `barrier.sync` to themselves, and safe code reaches neither.
+    if rowwise.is_some() {
+        if items.iter().any(|item| markers::static_shared_bytes(&item.name).is_some()) {
+            return refuse(
+                "uses shared memory, which a #[rowwise] function does not have; \
+                 use the row's `reduce` and scans, or write a #[kernel]",
+            );
+        }
+        if items.iter().any(|item| item.body.contains("bar.sync") || item.body.contains("bar.red"))
+        {
+            return refuse(
+                "waits at a barrier, such as `sync_threads`, which the threads of a #[rowwise] \
+                 function do not reach together; remove it, or write a #[kernel]",
             );
         }
     }

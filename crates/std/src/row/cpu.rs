@@ -4,6 +4,7 @@ use core::marker::PhantomData;
 
 use super::entry::{Function, Job};
 use super::tile::{ITEMS, Items, PACKET, Packets, RUN, Tile, each, join_parts, joined};
+use crate::loops::runs::widened;
 use crate::number::Element;
 use crate::{cpu, thread};
 
@@ -24,11 +25,17 @@ pub struct Team {
 pub unsafe fn run<F: Function, const N: usize>(job: &Job<N>) {
     let first = u64::from(thread::block_idx_x()) * job.shape.block_rows;
     cpu::outside_block(|| {
-        for row in first..job.shape.rows.min(first + job.shape.block_rows) {
-            let team = Team { row: row as usize, len: job.shape.len as usize, local: PhantomData };
-            // SAFETY: the caller's promise.
-            unsafe { F::run(&team, &job.cursors(row)) }
-        }
+        widened(
+            #[inline(always)]
+            || {
+                for row in first..job.shape.rows.min(first + job.shape.block_rows) {
+                    let team =
+                        Team { row: row as usize, len: job.shape.len as usize, local: PhantomData };
+                    // SAFETY: the caller's promise.
+                    unsafe { F::run(&team, &job.cursors(row)) }
+                }
+            },
+        );
     });
 }
 

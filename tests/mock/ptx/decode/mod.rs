@@ -114,7 +114,7 @@ fn unguarded(code: &mut Assembler<'_>, name: &str, modifiers: &mut Modifiers<'_>
         "exit" => code.emit(Op::Exit),
         "trap" => code.emit(Op::Trap),
         "bar" | "barrier" => synchronize::barrier(code, modifiers, name == "bar")?,
-        "shfl" | "vote" | "activemask" => synchronize::collective(code, name, modifiers)?,
+        "shfl" | "vote" | "match" | "activemask" => synchronize::collective(code, name, modifiers)?,
         // One thread runs at a time, and one kernel, so memory is always in order.
         "membar" | "fence" | "griddepcontrol" => modifiers.0.clear(),
         "nanosleep" => _ = code.source(modifiers.take_type()?)?,

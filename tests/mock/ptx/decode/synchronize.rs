@@ -46,11 +46,12 @@ pub fn barrier(code: &mut Assembler<'_>, modifiers: &mut Modifiers<'_>, aligned:
 }
 
 pub fn collective(code: &mut Assembler<'_>, name: &str, modifiers: &mut Modifiers<'_>) -> Result {
-    modifiers.take_type()?;
+    let of = modifiers.take_type()?;
     let (to, mut from) = (code.destinations()?, [SINK; 3]);
     let (kind, sources) = match (name, modifiers.take(".sync")) {
         ("shfl", true) => (CollectiveKind::Shuffle(modifiers.choose(&SHUFFLES).ok_or(UNKNOWN)?), 3),
         ("vote", true) => (CollectiveKind::Vote(modifiers.choose(&VOTES).ok_or(UNKNOWN)?), 1),
+        ("match", true) if of.bits == 32 && modifiers.take(".any") => (CollectiveKind::MatchAny, 1),
         ("activemask", false) => (CollectiveKind::ActiveMask, 0),
         _ => return Err(UNKNOWN.into()),
     };

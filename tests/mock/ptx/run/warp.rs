@@ -89,6 +89,10 @@ fn complete(lanes: &mut [Thread<'_>], kind: CollectiveKind, members: u32) {
         let Collective { from: [_, b, c], to, .. } = own(thread);
         let (value, in_range) = match kind {
             CollectiveKind::Sync | CollectiveKind::ActiveMask => (members.into(), true),
+            CollectiveKind::MatchAny => {
+                let peers = each().filter(|&other| offers[other] as u32 == offers[lane] as u32);
+                (peers.map(|other| 1 << other).sum(), true)
+            }
             CollectiveKind::Vote(Vote::Ballot) => (ballot, true),
             CollectiveKind::Vote(vote) => {
                 (tally(vote, ballot.count_ones() as usize, each().count()), true)
