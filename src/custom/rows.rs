@@ -1,7 +1,7 @@
 //! Applying users' `#[rowwise]` functions.
 
 use cuda_std::__private::rows::{Kernel, Operand, Role, Shape as Rows};
-pub use cuda_std::Rowwise;
+use cuda_std::Rowwise;
 use smallvec::SmallVec;
 
 use crate::array::{Layout, Shape, Untyped, broadcast_shapes};

@@ -32,3 +32,12 @@ assert_traits! {
     [std::error::Error]: Error;
     [FromStr]: Device;
 }
+
+/// A dependency's comparisons with numbers, such as `serde_json`'s, would leave these without a type
+/// in every program.
+#[test]
+fn comparisons_keep_their_inferred_types() {
+    let (wide, narrow, none) = (7u64, 7u32, Vec::<f32>::new());
+    assert_eq!(wide, narrow.into());
+    assert_eq!(none, []);
+}

@@ -66,8 +66,8 @@ impl ArrayFile {
                 return Err(error!(Format, "it is a .npy file; read it with `Array::load_npy`"));
             }
             [_, _, _, _, _, _, _, _, b'{' | b' '] => {
-                let source = Safetensors::open(file, status.len())?;
-                let metadata = source.metadata();
+                let mut source = Safetensors::open(file, status.len())?;
+                let metadata = std::mem::take(&mut source.metadata);
                 (Box::new(source), metadata)
             }
             [] => return Err(error!(Format, "the file is empty")),
