@@ -33,6 +33,7 @@ impl Digest {
 /// The `N` results of this thread in one round.
 unsafe fn put<const N: usize>(out: *mut u64, round: usize, results: [u64; N]) {
     let thread = round * block::thread_count() as usize + block::thread_number() as usize;
+    // SAFETY: the launch has room for each thread's results in each round.
     unsafe { out.cast::<[u64; N]>().add(thread).write(results) }
 }
 
@@ -43,6 +44,7 @@ pub unsafe fn block_scans(values: &[u32], out: *mut u64) {
     for (round, tile) in values.chunks(block::thread_count() as usize).enumerate() {
         let value = tile[block::thread_number() as usize];
         let own = Digest::of(value);
+        // SAFETY: all that take part make the same calls, and each has room for its results.
         unsafe {
             let total = block::reduce(own, Digest::then);
             let (inclusive, again) = block::inclusive_scan(own, Digest::then);
@@ -62,6 +64,7 @@ pub unsafe fn warp_scans(values: &[u32], masks: &[u32], out: *mut u64) {
     let (lane, own) = (warp::lane_id(), Digest::of(values[warp::lane_id() as usize]));
     for (round, &mask) in masks.iter().enumerate() {
         let mask = if mask >> lane & 1 == 1 { mask } else { !mask };
+        // SAFETY: all that take part make the same calls, and each has room for its results.
         unsafe {
             let digests = [
                 warp::reduce(mask, own, Digest::then),
@@ -81,6 +84,7 @@ pub const ITEMS: usize = 3;
 pub unsafe fn rank(keys: &[u32], bits: u32, ranks: *mut u32, firsts: *mut u32) {
     let (counters, at) = (Shared::dynamic(), block::item_number::<ITEMS>);
     let digits: [u32; ITEMS] = core::array::from_fn(|i| keys[at(i)]);
+    // SAFETY: all that take part make the same calls, and each has room for its results.
     unsafe {
         block::rank([5; ITEMS], bits, counters);
         for (i, rank) in block::rank(digits, bits, counters).into_iter().enumerate() {
@@ -97,6 +101,7 @@ pub const SORT_THREADS: usize = 96;
 pub unsafe fn argsort(keys: &[u64], bits: u32, order: *mut u32) {
     let counters = shared![u32; 256 * SORT_THREADS / 32];
     let buffer = shared![(u64, u32); ITEMS * SORT_THREADS];
+    // SAFETY: all that take part make the same calls, and each has room for its results.
     unsafe {
         block::assume_threads(SORT_THREADS as u32);
         let at = block::item_number::<ITEMS>;
@@ -112,6 +117,7 @@ pub unsafe fn shuffles(mask: u32, operand: u32, width: u32, out: *mut u64) {
     let lane = warp::lane_id();
     if mask >> lane & 1 == 1 {
         let pack = |value: u64, in_range: bool| value << 1 | u64::from(in_range);
+        // SAFETY: all that take part make the same calls, and each has room for its results.
         unsafe {
             let up = warp::warp_shuffle_up(mask, -(lane as i8), operand, width);
             let down = warp::warp_shuffle_down(mask, u128::from(lane) << 99, operand, width);
@@ -135,6 +141,7 @@ pub unsafe fn tallies(mask: u32, values: &[u32], out: *mut u64) {
     if mask >> lane & 1 == 1 {
         let value = values[lane as usize];
         let mut results = [0; 9];
+        // SAFETY: all that take part make the same calls, and each has room for its results.
         unsafe {
             for (result, op) in results.iter_mut().zip([Add, Min, Max, And, Or, Xor]) {
                 let signed = warp::warp_reduce(mask, value as i32, op) as u32;
@@ -153,6 +160,7 @@ pub unsafe fn matches(mask: u32, values: &[u64], out: *mut u64) {
     let lane = warp::lane_id();
     if mask >> lane & 1 == 1 {
         let value = values[lane as usize];
+        // SAFETY: all that take part make the same calls, and each has room for its results.
         unsafe {
             let results = [
                 warp::match_any(mask, value as u8),
@@ -171,7 +179,9 @@ pub unsafe fn active(out: *mut u64) {
     let (mut inside, mut count) = (0, 0);
     if warp::lane_id().is_multiple_of(3) {
         inside = warp::activemask();
+        // SAFETY: the lanes of `inside` are the ones here.
         count = unsafe { warp::reduce(inside, 1, |a, b| a + b) };
     }
+    // SAFETY: room for each thread's results.
     unsafe { put(out, 0, [inside.into(), count, warp::activemask().into()]) }
 }
