@@ -31,6 +31,11 @@ fn check(path: &Path, accesses: &[&str]) {
     let cubin = path.with_extension("cubin");
     // Only Hopper has clusters.
     for arch in ["sm_90", "sm_75"].into_iter().take(if has_cluster(&ptx) { 1 } else { 2 }) {
+        if arch != "sm_90" {
+            // Other cards get the kernel without the wait of an early start.
+            let plain = ptx.replace("griddepcontrol.wait;", "").replace("sm_90", "sm_70");
+            fs::write(path, plain).unwrap();
+        }
         let log = output_of(tool("ptxas").args(["-v", "-arch", arch, "-o"]).arg(&cubin).arg(path));
         let usage: Vec<_> = log.lines().filter(|line| line.contains("stack frame")).collect();
         let clean = "0 bytes stack frame, 0 bytes spill stores, 0 bytes spill loads";

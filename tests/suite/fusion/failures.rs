@@ -61,7 +61,7 @@ fn a_function_that_prints_keeps_a_kernel_of_its_own() {
 #[test]
 fn a_launch_that_fails_later_spoils_what_depends_on_it() {
     for policy in [FUSE, FUSE_ALWAYS] {
-        on_mock(&[policy, ("MOCK_FAIL", "cuLaunchKernel:1")], || {
+        on_mock(&[policy, ("MOCK_FAIL", "cuLaunchKernelEx:1")], || {
             let (x, mut y) = input_and_result()?;
             let failure = ["CUDA_ERROR_INVALID_VALUE"];
             assert_fails(Stream::current()?.flush(), Driver, &failure);
@@ -79,7 +79,7 @@ fn a_launch_that_fails_later_spoils_what_depends_on_it() {
 
 #[test]
 fn a_launch_that_fails_later_is_not_the_error_of_an_allocation() {
-    on_mock(&[("MOCK_FAIL", "cuLaunchKernel:1")], || {
+    on_mock(&[("MOCK_FAIL", "cuLaunchKernelEx:1")], || {
         let (_x, y) = input_and_result()?;
         // It is large enough to start the work of every stream.
         Stream::new()?.scope(|| Array::<u8>::empty([100 << 20]))?;

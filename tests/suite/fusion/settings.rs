@@ -35,7 +35,7 @@ fn unfused_holds_for_its_body_and_its_thread() {
 fn unfused_starts_each_operation_at_once() {
     on_mock(&[FUSE_ALWAYS], || {
         let (_x, y) = unfused(input_and_result)?;
-        assert_eq!(calls("cuLaunchKernel"), 2);
+        assert_eq!(calls("cuLaunchKernelEx"), 2);
         assert_eq!((y.to_vec()?, launches("fused")), (RESULT.into(), 0));
         Ok(())
     });
@@ -45,7 +45,7 @@ fn unfused_starts_each_operation_at_once() {
 fn zero_turns_it_off_in_captures_too() {
     on_mock(&[("CUPRUM_FUSE", "0")], || {
         let (x, y) = input_and_result()?;
-        assert_eq!((calls("cuLaunchKernel"), kernels_of_two_operations(&x)?), (2, 2));
+        assert_eq!((calls("cuLaunchKernelEx"), kernels_of_two_operations(&x)?), (2, 2));
         assert_eq!(y.to_vec()?, RESULT);
         Ok(())
     });
@@ -55,7 +55,7 @@ fn zero_turns_it_off_in_captures_too() {
 fn always_fuses_a_chain_the_first_time() {
     let printed = on_mock(&[FUSE_ALWAYS], || {
         assert_eq!(input_and_result()?.1.to_vec()?, RESULT);
-        assert_eq!((calls("cuLaunchKernel"), launches("fused")), (1, 1));
+        assert_eq!((calls("cuLaunchKernelEx"), launches("fused")), (1, 1));
         Ok(())
     });
     assert!(printed.as_ref().is_none_or(|text| !text.contains("cuprum:")), "{printed:?}");

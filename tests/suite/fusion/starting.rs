@@ -13,7 +13,7 @@ use crate::runtime::driver;
 use crate::runtime::mock::{calls, launches, queued};
 
 fn started() -> usize {
-    calls("cuLaunchKernel")
+    calls("cuLaunchKernelEx")
 }
 
 /// Reads device memory as another library would: after waiting for a stream, and with no word to

@@ -91,7 +91,7 @@ fn a_call_that_fails_once_works_the_next_time() {
         ("cuMemHostGetDevicePointer_v2", Driver),
         ("cuLibraryLoadData", Compile),
         ("cuMemsetD8Async", Driver),
-        ("cuLaunchKernel", Driver),
+        ("cuLaunchKernelEx", Driver),
         ("cuEventCreate", Driver),
         ("cuStreamWaitEvent", Driver),
         ("cuGraphAddKernelNode", Driver),

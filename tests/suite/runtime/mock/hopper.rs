@@ -52,6 +52,20 @@ fn the_driver_accepts_every_kernel_in_every_transposition() {
 }
 
 #[test]
+fn only_hopper_starts_kernels_early() {
+    for (arch, expected) in [("sm_90a", [0, 1, 1]), ("sm_80", [1, 0, 0])] {
+        with_mock(&[("CUPRUM_ARCH", arch)], || {
+            let x = Array::<f32>::ones([8])?;
+            Stream::current()?.synchronize()?;
+            let _graph = Graph::capture(|| cuprum::unfused(|| (&x + 1.0).exp()))?;
+            let found = ["cuLaunchKernel", "cuLaunchKernelEx", "programmatic edge"].map(calls);
+            assert_eq!(found, expected);
+            Ok(())
+        });
+    }
+}
+
+#[test]
 fn a_graph_lets_each_product_start_while_the_one_before_ends() {
     with_mock(&[], || {
         let a = operand::<bf16>([1, 512, 512], false)?;

@@ -67,7 +67,7 @@ fn one_stream_needs_no_event_and_no_allocation() {
             drop(a.try_add(&b)?);
             graph.launch()?;
         }
-        assert_eq!((calls("cuLaunchKernel"), calls("cuMemAlloc_v2"), queued()), (102, 4, 202));
+        assert_eq!((calls("cuLaunchKernelEx"), calls("cuMemAlloc_v2"), queued()), (102, 4, 202));
         let avoided = ["cuEventCreate", "cuEventRecord", "cuStreamQuery", "cuMemsetD8Async"];
         assert_eq!(avoided.map(calls), [0; 4]);
         Ok(())
