@@ -1,4 +1,4 @@
-"""The `program/` rows: the programs of `host/src/programs`, at the sizes of `bench/rows.rs`."""
+"""The `program/` rows: the programs of `host/src/programs`, at the sizes of its benchmark."""
 
 from __future__ import annotations
 

@@ -15,6 +15,7 @@ mod report;
 mod rig;
 mod rows;
 mod rowwise;
+mod targets;
 mod threads;
 mod transfer;
 

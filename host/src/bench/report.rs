@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::peers::Peers;
 use super::rig::{Amount, Measurement, Wrong};
-use super::rows::{self, PEER, Row};
+use super::rows::Row;
+use super::targets::{self, PEER};
 use crate::device::Description;
 use crate::output::{self, Validation};
 
@@ -170,7 +171,7 @@ impl Display for Record {
 /// The speed-up over its fastest peer of each distinct program that has one.
 fn program_speedups(rows: &[Record]) -> Vec<f64> {
     let speedup = |name| rows.iter().find(|row| row.name == name)?.speedup_over_peer();
-    rows::distinct_programs().filter_map(speedup).collect()
+    targets::distinct_programs().filter_map(speedup).collect()
 }
 
 impl Report {
@@ -204,7 +205,7 @@ impl Report {
         let (counts, cublas) = (counts.collect::<Vec<_>>().join(", "), cublas.collect::<String>());
         let programs = self.programs_speedup.map(|mean| {
             let (timed, all) =
-                (program_speedups(&self.rows).len(), rows::distinct_programs().count());
+                (program_speedups(&self.rows).len(), targets::distinct_programs().count());
             format!(
                 "Programs: {mean:.2}x the fastest peer, as the geometric mean of {timed} of {all}\n"
             )

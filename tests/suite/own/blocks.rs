@@ -7,32 +7,6 @@ use crate::kernels::blocks::{self as kernels, Digest, ITEMS, SORT_THREADS};
 use crate::refusal::assert_fails;
 use crate::support::on_each_device;
 
-/// Runs each case on every device, in the CPU's checked mode, and as PTX on the mock driver.
-macro_rules! everywhere {
-    ($($case:ident),* $(,)?) => {$(
-        mod $case {
-            #[test]
-            fn sanitize_on_each_device() {
-                crate::support::on_each_device(super::$case);
-            }
-
-            #[test]
-            fn in_the_checked_mode() {
-                crate::child::with_variables(&[("CUPRUM_CHECK", "1")], || {
-                    cuprum::Device::cpu().scope(super::$case).unwrap();
-                });
-            }
-
-            #[cfg(target_os = "linux")]
-            #[test]
-            fn on_the_mock() {
-                use crate::runtime::mock::{EXECUTE, with_mock};
-                with_mock(&[EXECUTE], super::$case);
-            }
-        }
-    )*};
-}
-
 everywhere! {
     blocks_of_any_shape_join_in_order,
     warps_join_the_lanes_of_any_mask,

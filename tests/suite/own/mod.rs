@@ -1,5 +1,32 @@
 //! Kernels of the user's own.
 
+/// Runs each case on every device, in the CPU's checked mode, and as PTX on the mock driver, which
+/// also looks for races.
+macro_rules! everywhere {
+    ($($case:ident),* $(,)?) => {$(
+        mod $case {
+            #[test]
+            fn sanitize_on_each_device() {
+                crate::support::on_each_device(super::$case);
+            }
+
+            #[test]
+            fn in_the_checked_mode() {
+                crate::child::with_variables(&[("CUPRUM_CHECK", "1")], || {
+                    cuprum::Device::cpu().scope(super::$case).unwrap();
+                });
+            }
+
+            #[cfg(target_os = "linux")]
+            #[test]
+            fn on_the_mock() {
+                use crate::runtime::mock::{EXECUTE, with_mock};
+                with_mock(&[EXECUTE], super::$case);
+            }
+        }
+    )*};
+}
+
 mod blocks;
 mod buffer_memory;
 mod buffers;

@@ -14,25 +14,6 @@ use crate::kernels::rows::{self as kernels, compose, stray_by};
 use crate::refusal::assert_fails;
 use crate::support::{flat, on_each_device, random_view};
 
-/// Runs each case on every device, and as PTX on the mock driver, which also looks for races.
-macro_rules! everywhere {
-    ($($case:ident),* $(,)?) => {$(
-        mod $case {
-            #[test]
-            fn sanitize_on_each_device() {
-                crate::support::on_each_device(super::$case);
-            }
-
-            #[cfg(target_os = "linux")]
-            #[test]
-            fn on_the_mock() {
-                use crate::runtime::mock::{EXECUTE, with_mock};
-                with_mock(&[EXECUTE], super::$case);
-            }
-        }
-    )*};
-}
-
 everywhere! {
     softmax_is_right_for_each_type,
     any_view_joins_in_order,
