@@ -143,9 +143,6 @@ impl Record {
     }
 
     fn lacks_vectors(&self) -> bool {
-        if let Ok(lone) = std::env::var("LONE") {
-            return lone == "1";
-        }
         match self.function {
             Function::Reduce(kernel) => self.first_pass(kernel).lacks_vectors(),
             Function::Map(kernel) => {

@@ -76,6 +76,12 @@ impl Sweep {
         self.on_each_shape::<T, _>("add-column", |x, _| x.try_add(&x.slice(s![.., ..1])?));
         self.on_each_shape::<T, _>("transpose", |x, _| x.t().copy());
         self.on_each_shape::<T, _>("reverse", |x, _| x.slice(s![.., ..;-1])?.copy());
+        self.on_each_axis::<T, _>("roll", |x, axis| x.roll(1, axis));
+        self.on_each_axis::<T, _>("repeat", |x, axis| x.repeat(2, axis));
+        self.on_each_axis::<T, _>("concatenate", |x, axis| Array::concatenate(&[x, x], axis));
+        self.on_each_axis::<T, _>("take", |x, axis| {
+            x.take(&Array::<u32>::arange(x.shape()[axis])?.to(&x.device())?.flip(0)?, axis)
+        });
         self.on_each_axis::<T, _>("sum", |x, axis| x.sum_axis(axis));
         self.on_each_axis::<T, _>("argmax", |x, axis| x.argmax_axis(axis));
         self.on_each_axis::<T, _>("var", |x, axis| x.var_axis(axis, 0));
@@ -89,6 +95,9 @@ impl Sweep {
         self.once::<T, _>("ln", |x, _| x.ln());
         self.once::<T, _>("sin", |x, _| x.sin());
         self.once::<T, _>("tanh", |x, _| x.tanh());
+        self.once::<T, _>("erf", |x, _| x.erf());
+        self.once::<T, _>("ln-gamma", |x, _| x.ln_gamma());
+        self.once::<T, _>("atan2", |x, _| x.atan2(T::ONE));
         self.once::<T, _>("pow", |x, _| x.pow(x));
         self.on_each_axis::<T, _>("norm", |x, axis| x.norm_axis(axis));
     }
