@@ -127,9 +127,12 @@ fn a_build_script_for_todays_rust_cuda_works() {
             .arch(NvvmArch::Compute120a)
             .stack_size(50_000)
             .copy_to(dir.join("out.ptx"))
-            .final_module_path(dir.join("out.ll"))
+            .final_module_path(dir.join("final.ll"))
+            .emit_llvm_ir(true)
             .build()?;
-        let [ptx, ir] = [ptx, dir.join("out.ll")].map(|file| fs::read_to_string(file).unwrap());
+        let [ptx, ir, emitted] = [ptx, dir.join("final.ll"), dir.join("out.ll")]
+            .map(|file| fs::read_to_string(file).unwrap());
+        assert_eq!(emitted, ir);
         assert!(ptx.starts_with(".version 8.7\n.target sm_120a\n"), "{ptx}");
         assert!(ptx.contains("// cuprum.stack 50000 50000\n"), "{ptx}");
         assert!(ir.contains("ptx_kernel void @count("), "{ir}");

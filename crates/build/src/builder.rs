@@ -20,6 +20,7 @@ pub struct CudaBuilder {
     path: PathBuf,
     copy_to: Option<PathBuf>,
     final_module_path: Option<PathBuf>,
+    emit_llvm_ir: bool,
     stack_size: Option<usize>,
     pub(crate) options: Options,
 }
@@ -38,6 +39,7 @@ impl CudaBuilder {
             path: path.as_ref().to_owned(),
             copy_to: None,
             final_module_path: None,
+            emit_llvm_ir: false,
             stack_size: None,
             options: Options::default(),
         }
@@ -62,6 +64,12 @@ impl CudaBuilder {
     /// Also writes the LLVM IR that the PTX is generated from to `path`, for debugging.
     pub fn final_module_path(mut self, path: impl AsRef<Path>) -> Self {
         self.final_module_path = Some(path.as_ref().to_owned());
+        self
+    }
+
+    /// Also writes the LLVM IR beside the PTX file that [`build`](Self::build) returns, with the extension `ll`.
+    pub fn emit_llvm_ir(mut self, enabled: bool) -> Self {
+        self.emit_llvm_ir = enabled;
         self
     }
 
@@ -120,7 +128,9 @@ impl CudaBuilder {
             match compile::compile(&source, &toolchain, &self.options, &target_dir(&out_dir)) {
                 Ok(output) => {
                     output.inputs.iter().for_each(|input| rerun_if_changed(input));
-                    if let Some(path) = &self.final_module_path {
+                    let returned = self.copy_to.as_ref().unwrap_or(&ptx_file);
+                    let beside = self.emit_llvm_ir.then(|| returned.with_extension("ll"));
+                    for path in self.final_module_path.iter().chain(&beside) {
                         files::update(path, &output.ir)?;
                     }
                     let mut module =
