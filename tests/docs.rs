@@ -14,6 +14,7 @@ pages! {
     files: "../docs/files.md",
     matmul: "../docs/matmul.md",
     fusion: "../docs/fusion.md",
+    sorting: "../docs/sorting.md",
     random: "../docs/random.md",
     streams: "../docs/streams.md",
     buffers: "../docs/buffers.md",

@@ -5,11 +5,11 @@ from __future__ import annotations
 import os
 import statistics
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
 
-from . import operations
+from . import operations, sorting
 from .libraries import PEERS, EagerPeer, Peer, Work
 from .programs import PROGRAMS
 
@@ -77,6 +77,14 @@ def time_operations(library: str, peer: EagerPeer, wanted: Callable[[str], bool]
             yield failure(library, group.__name__, error)
 
 
+def time_sorting(library: str, peer: Peer, names: Iterable[str]) -> Iterator[Row]:
+    for name in names:
+        try:
+            yield Row(library, name, seconds_of(peer, sorting.prepare(peer, name)), None)
+        except Exception as error:  # The other rows are still worth having.
+            yield failure(library, name, error)
+
+
 def serve(library: str, filters: list[str], parent: Connection) -> None:
     """Sends `parent` any failures and `Ready`, waits for a message, and sends rows and `None`."""
 
@@ -112,4 +120,6 @@ def serve(library: str, filters: list[str], parent: Connection) -> None:
     if isinstance(peer, EagerPeer):
         for row in time_operations(library, peer, wanted):
             parent.send(row)
+    for row in time_sorting(library, peer, filter(wanted, sorting.names(peer, filters))):
+        parent.send(row)
     parent.send(None)

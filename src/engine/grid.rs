@@ -4,7 +4,8 @@ use cuda_std::__private::RawKernel;
 
 use crate::backend::{Dimensions, Params};
 use crate::error::error;
-use crate::runtime::{Access, kernels, work};
+use crate::runtime::work::{self, Work};
+use crate::runtime::{Access, kernels};
 use crate::{Device, Result};
 
 /// One to three sides of a grid or a block: `256`, `[16, 16]` or `[8, 8, 4]`.
@@ -95,11 +96,20 @@ pub(crate) unsafe fn launch_with<P: Copy>(
     params: &P,
     accesses: &[Access<'_>],
 ) -> Result<()> {
-    let Some(dimensions) = grid.dimensions(kernel.entry.name)? else { return Ok(()) };
+    let Some(work) = work_of(device, kernel, grid, params)? else { return Ok(()) };
+    // SAFETY: the caller's promise.
+    unsafe { work::submit(device, accesses, work) }
+}
+
+/// What [`launch_with`] submits, unless the grid has no blocks.
+pub(crate) fn work_of<P: Copy>(
+    device: Device,
+    kernel: &'static RawKernel,
+    grid: Grid,
+    params: &P,
+) -> Result<Option<Work>> {
+    let Some(dimensions) = grid.dimensions(kernel.entry.name)? else { return Ok(None) };
     let mut bytes = Params::with_capacity(size_of::<P>());
     bytes.push(params);
-    // SAFETY: the caller's promise.
-    unsafe {
-        work::submit(device, accesses, kernels::launch(device, &kernel.entry, dimensions, bytes)?)
-    }
+    kernels::launch(device, &kernel.entry, dimensions, bytes).map(Some)
 }

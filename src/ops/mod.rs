@@ -13,6 +13,7 @@ mod products;
 pub(crate) mod random;
 mod reduce;
 pub(crate) mod shape;
+pub(crate) mod sort;
 
 pub use copy::cast_into;
 pub use elementwise::*;

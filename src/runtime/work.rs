@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use super::timeline::Timeline;
-use super::{Access, Device, Storage, Stream, backlog, capture, order};
+use super::{Access, Device, Storage, Stream, Use, backlog, capture, order};
 use crate::Result;
-use crate::backend::cuda::Command;
+use crate::backend::cuda::{Command, Queue};
 
 /// The name of work that clears memory.
 pub(super) const ZERO: &str = "zero";
@@ -105,5 +105,48 @@ pub unsafe fn submit(device: Device, accesses: &[Access<'_>], work: Work) -> Res
         unsafe { stream.sink().start(accesses, work) }?;
         capture::count(1, accesses);
         Ok(())
+    })
+}
+
+/// [`submit`] for steps that count on each other's view of the memory: no other thread's work on it
+/// can come between them.
+///
+/// # Safety
+///
+/// As for [`submit`], of the steps taken as one piece of work. After an error, nothing may read what
+/// they were to overwrite.
+pub unsafe fn submit_together(
+    device: Device,
+    accesses: &[Access<'_>],
+    steps: Vec<Work>,
+) -> Result<()> {
+    device.with_stream(|stream| {
+        prepare(stream, accesses)?;
+        let sink = stream.sink();
+        if capture::is_active() {
+            let mut accesses = accesses.to_vec();
+            return steps.into_iter().try_for_each(|step| {
+                capture::record(&sink, &accesses, step)?;
+                capture::count(1, &accesses);
+                let written = accesses.iter_mut().filter(|access| access.how == Use::Overwrite);
+                written.for_each(|access| access.how = Use::Update);
+                Ok(())
+            });
+        }
+        let run = |queue: Option<&Queue>, step: &Work| match step {
+            Work::Cpu { run, .. } => run(),
+            // SAFETY: the caller's promise.
+            Work::Gpu(command) => unsafe { command.enqueue(queue.expect("it goes to a GPU")) },
+        };
+        let Some(timeline) = &sink.timeline else {
+            return order::on_host(accesses, || steps.iter().try_for_each(|step| run(None, step)));
+        };
+        // If a step fails, those before it still use the memory, and the ledgers must say so.
+        let mut outcome = Ok(());
+        order::enqueue(timeline, accesses, |queue| {
+            outcome = steps.iter().try_for_each(|step| run(Some(queue), step));
+            Ok(())
+        })?;
+        outcome
     })
 }

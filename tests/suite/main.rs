@@ -28,5 +28,6 @@ mod shapes;
 mod skip;
 mod skipping;
 mod softmax;
+mod sorting;
 mod support;
 mod views;

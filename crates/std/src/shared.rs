@@ -195,6 +195,31 @@ impl<T: Copy> Shared<T> {
     }
 }
 
+impl Shared<u32> {
+    /// Adds to an element atomically, wrapping. It is faster than an atomic through
+    /// [`as_ptr`](Self::as_ptr), and like that is not checked for races.
+    ///
+    /// # Safety
+    ///
+    /// `index` must be in range and the element written, and a barrier must separate this from
+    /// every other thread's [`read`](Self::read) or [`write`](Self::write) of it.
+    #[inline(always)]
+    #[cfg_attr(not(target_arch = "nvptx64"), track_caller)]
+    pub unsafe fn atomic_add(self, index: usize, value: u32) {
+        let address = self.address_of(index, 1);
+        // SAFETY: the caller's promise. On the CPU, a block's threads take turns.
+        unsafe {
+            per_target! {
+                gpu: asm!("red.shared.add.u32 [{}], {};", in(reg32) address, in(reg32) value, options(nostack)),
+                cpu: {
+                    let element = pointer_to(address).cast::<u32>();
+                    *element = value.wrapping_add(*element);
+                },
+            }
+        }
+    }
+}
+
 /// Moves a value in words as wide as its alignment. Through a pointer, LLVM would use the generic
 /// instructions and 64-bit addresses.
 #[cfg(target_arch = "nvptx64")]

@@ -15,6 +15,7 @@ mod report;
 mod rig;
 mod rows;
 mod rowwise;
+mod sorting;
 mod targets;
 mod threads;
 mod transfer;
@@ -39,6 +40,7 @@ Examples:
   cuprum bench matmul/f32/100x200x300/tn   any product, as TYPE/[batchB/]MxNxK[/tn|nt|tt]
   cuprum bench sweep/                      50 products of random shapes
   cuprum bench cliffs/                     each kind of operation on awkward shapes and types
+  cuprum bench sorts/ --peers peers.json   sorting and selection on many shapes and inputs
   cuprum bench program/ --peers peers.json against the output of scripts/peers.py --json
   cuprum bench --json --plot charts > results.json
   cuprum bench --from results.json --plot charts";

@@ -7,9 +7,9 @@ use clap::ValueEnum;
 
 use super::matmul_problem::Problem;
 use super::rig::{Measurement, Rig};
-use super::targets::{GENERAL, PRODUCTS, PROGRAMS};
+use super::targets::{GENERAL, PEER, PRODUCTS, PROGRAMS};
 use super::transfer::Against;
-use super::{cliffs, launch, matmul, transfer};
+use super::{cliffs, launch, matmul, sorting, transfer};
 use crate::matmul_reference::Format;
 
 /// The seconds that a row spends on timing, and those of a row in a long series.
@@ -19,10 +19,14 @@ const SERIES_BUDGET: f64 = 0.06;
 /// Each input of the sweep for cliffs: several times the largest cache.
 const CLIFF_BYTES: usize = 1 << 27;
 
+/// The most elements of a row in the sweep of sorts. `scripts/peer_bench/sorting.py` has the same.
+const SORTED: usize = 1 << 24;
+
 /// The prefixes of rows that run only when they are asked for.
 const SWEEP: &str = "sweep";
 const CHART: &str = "chart";
 const CLIFFS: &str = "cliffs";
+const SORTS: &str = "sorts";
 
 #[derive(serde::Serialize)]
 pub struct Row {
@@ -86,6 +90,11 @@ fn cliffs(bytes: usize) -> impl Iterator<Item = Row> {
     cliffs::all(bytes).into_iter().map(row)
 }
 
+fn sorts(elements: usize) -> impl Iterator<Item = Row> {
+    let row = |(name, work)| Row::new(format!("{SORTS}/{name}"), PEER, Some(0.5), work).in_series();
+    sorting::sweep(elements).into_iter().map(row)
+}
+
 /// The sizes that the charts show beside the standard rows.
 fn chart() -> impl Iterator<Item = Row> {
     let products = Format::value_variants()
@@ -114,10 +123,10 @@ pub fn select(filters: &[String], exact: bool, for_charts: bool) -> Result<Vec<R
             rows.push(Row::product("matmul", problem, None));
         }
     }
-    rows.extend(sweep().chain(chart()).chain(cliffs(CLIFF_BYTES)));
+    rows.extend(sweep().chain(chart()).chain(cliffs(CLIFF_BYTES)).chain(sorts(SORTED)));
 
     let matches = |row: &Row, filter: &str| {
-        let hidden = [SWEEP, CHART, CLIFFS].into_iter().any(|prefix| {
+        let hidden = [SWEEP, CHART, CLIFFS, SORTS].into_iter().any(|prefix| {
             row.name.starts_with(prefix)
                 && !(filter.starts_with(prefix) || prefix == CHART && for_charts)
         });
@@ -173,6 +182,9 @@ mod tests {
             |rig| indexing::join(rig, 3001, 130, false),
             |rig| indexing::join(rig, 3001, 9, true),
             |rig| indexing::scatter_add::<f16>(rig, 30_001, 256),
+            |rig| sorting::cumsum(rig, 30_001),
+            |rig| sorting::filter(rig, 3001),
+            |rig| sorting::unique(rig, 3001, 1000),
             |rig| rowwise::against_raw(rig, &SOFTMAX, 3),
             |rig| rowwise::against_raw(rig, &RUNNING_MAX, 3),
             |rig| rowwise::raw_against_copy(rig, &SOFTMAX, 1),
@@ -221,6 +233,7 @@ mod tests {
         let rows: Vec<_> = general
             .chain(products)
             .chain(cliffs(20_000))
+            .chain(sorts(5000))
             .map(|row| Row { budget: 0.0, ..row })
             .collect();
         for device in Device::all()? {

@@ -7,12 +7,15 @@ use super::programs::networks::{self, Gpt2Size};
 use super::programs::{formulas, grids};
 use super::rig::{Measurement, Rig};
 use super::rowwise::{self, RUNNING_MAX, SOFTMAX};
+use super::sorting::{self, Pattern::Random};
 use super::transfer::Against;
 use super::{bandwidth, functions, indexing, launch, random, threads, transfer};
 
 /// A gibibyte of `f32`: far more than any cache holds.
 const LARGE: usize = 1 << 28;
 const SIDE: usize = LARGE.isqrt();
+/// The elements of a row that sorts, selects or scans.
+const KEYS: usize = 1 << 26;
 /// Of 4,096 `f32` each.
 const ROWS: usize = 32768;
 /// So few elements that only the launch takes time.
@@ -61,6 +64,18 @@ pub const GENERAL: &[(&str, &str, f64, Work)] = &[
     ("stack/f32/64/last-axis",    "copy",   0.60, |rig| indexing::join(rig, LARGE / 4, 64, true)),
     ("scatter-add/f32/256-bins",  "copy",   0.40, |rig| indexing::scatter_add::<f32>(rig, LARGE / 4, 256)),
     ("scatter-add/f16/256-bins",  "copy",   0.25, |rig| indexing::scatter_add::<f16>(rig, LARGE / 4, 256)),
+    ("cumsum/f32",                PEER,     1.00, |rig| sorting::cumsum(rig, KEYS)),
+    ("filter/f32",                PEER,     1.50, |rig| sorting::filter(rig, KEYS)),
+    ("sort/f32",                  PEER,     0.95, |rig| sorting::sort::<f32>(rig, [1, KEYS], Random)),
+    ("sort/f64",                  PEER,     0.95, |rig| sorting::sort::<f64>(rig, [1, KEYS], Random)),
+    ("argsort/f32",               PEER,     1.00, |rig| sorting::argsort(rig, [1, KEYS], Random)),
+    ("sort/f32/rows64",           PEER,     5.00, |rig| sorting::sort::<f32>(rig, [KEYS / 64, 64], Random)),
+    ("sort/f32/rows4096",         PEER,     1.30, |rig| sorting::sort::<f32>(rig, [KEYS / 4096, 4096], Random)),
+    ("top-k/f32/rows8192/k16",    PEER,     3.00, |rig| sorting::top_k(rig, [KEYS / 8192, 8192], Random, 16)),
+    ("top-k/f32/k1000",           PEER,     3.00, |rig| sorting::top_k(rig, [1, KEYS], Random, 1000)),
+    ("median/f32",                PEER,     4.00, |rig| sorting::median(rig, [1, KEYS], Random)),
+    ("histogram/f32/256",         PEER,     2.50, |rig| sorting::histogram(rig, [1, KEYS], Random, 256)),
+    ("unique/i32",                PEER,     0.95, |rig| sorting::unique(rig, KEYS, 1 << 20)),
     ("user/pipeline",             "copy",   0.95, |rig| bandwidth::pipeline(rig, LARGE)),
     ("user/softplus",             "copy",   0.65, |rig| bandwidth::softplus(rig, LARGE)),
     ("user/sum-of-squares",       "copy",   0.95, |rig| bandwidth::sum_of_squares(rig, LARGE)),

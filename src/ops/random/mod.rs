@@ -1,5 +1,7 @@
 //! A generator of random numbers whose state is on the device.
 
+mod sample;
+
 use std::fmt;
 use std::ops::{Bound, RangeBounds};
 

@@ -2,6 +2,7 @@
 
 use super::{Warp, exclusive_scan, thread_count, thread_number};
 use crate::shared::Shared;
+use crate::tensor::opaque_word;
 use crate::thread::sync_threads;
 use crate::warp::{self, WARP_SIZE};
 
@@ -18,40 +19,90 @@ pub fn item_number<const N: usize>(i: usize) -> usize {
     (warp.number * WARP_SIZE * N as u32 + i as u32 * warp.lanes + warp::lane_id()) as usize
 }
 
-/// The lanes of `mask` whose digit is this one's. A vote for each bit takes a fixed time, where
-/// `match_any` slows with each distinct value.
+/// Finds the lanes of `mask` whose digit is this one's. A vote for each bit takes a fixed time, where
+/// `match_any` slows with each distinct value. No higher bit of a digit may be set.
+///
+/// # Safety
+///
+/// The lanes of `mask` must make this call, and each call of its result, together.
 #[inline(always)]
-unsafe fn peers(mask: u32, digit: u32, bits: u32) -> u32 {
+unsafe fn peer_finder(mask: u32, bits: u32) -> impl Fn(u32) -> u32 {
     per_target! {
-        gpu: (0..bits).fold(mask, |peers, bit| {
-            let agreeing: u32;
-            crate::gpu::converge();
-            // SAFETY: the caller's promise. From Rust, LLVM would test the bit twice, and select.
-            unsafe {
-                core::arch::asm!(
-                    "{{ .reg .pred p; .reg .b32 t; and.b32 t, {}, {}; setp.ne.u32 p, t, 0;",
-                    "vote.sync.ballot.b32 t, p, {}; @!p not.b32 t, t; mov.b32 {}, t; }}",
-                    in(reg32) digit, in(reg32) 1u32 << bit, in(reg32) mask, lateout(reg32) agreeing,
-                    options(nomem, nostack),
-                );
-            }
-            peers & agreeing
-        }),
         // SAFETY: the caller's promise.
-        cpu: unsafe { warp::match_any(mask, digit & ((1 << bits) - 1)) },
+        gpu: unsafe {
+            // The pipe for logic limits a sort. With a -1 that `ptxas` cannot see through, a
+            // complement goes to the multiplier instead.
+            let minus_one = warp::ballot(mask, true) | !mask;
+            #[inline(always)]
+            move |digit| {
+                (0..bits.div_ceil(2)).fold(mask, |mut peers, pair| {
+                    let low = agreeing(mask, digit, 2 * pair, minus_one);
+                    let high = agreeing(mask, digit, 2 * pair + 1, minus_one);
+                    // `ptxas` would not join the two `and`s by itself.
+                    core::arch::asm!(
+                        "lop3.b32 {0}, {0}, {1}, {2}, 0x80;",
+                        inout(reg32) peers, in(reg32) low, in(reg32) high,
+                        options(pure, nomem, nostack),
+                    );
+                    peers
+                })
+            }
+        },
+        // SAFETY: the caller's promise.
+        cpu: move |digit: u32| unsafe { warp::match_any(mask, digit & ((1 << bits) - 1)) },
     }
 }
 
-/// For each item, the number of earlier ones in its warp with the same digit. Leaves in `counts`
-/// how often the warp has each digit.
+/// The lanes of `mask` in whose digits `bit` is as in this one's, and perhaps lanes outside it.
+#[cfg(target_arch = "nvptx64")]
+#[inline(always)]
+unsafe fn agreeing(mask: u32, digit: u32, bit: u32, minus_one: u32) -> u32 {
+    let lanes;
+    crate::gpu::converge();
+    // SAFETY: the caller's promise. From Rust, LLVM would test the bit twice, and select.
+    unsafe {
+        core::arch::asm!(
+            "{{ .reg .pred p; .reg .b32 t; and.b32 t, {0}, {1}; setp.ne.u32 p, t, 0;",
+            "vote.sync.ballot.b32 t, p, {2}; @!p mad.lo.u32 t, t, {3}, {3}; mov.b32 {4}, t; }}",
+            in(reg32) digit, in(reg32) 1u32 << bit, in(reg32) mask, in(reg32) minus_one,
+            lateout(reg32) lanes, options(nomem, nostack),
+        );
+    }
+    lanes
+}
+
+/// An item's digit, and the number of earlier items in its warp with that digit. They share a
+/// register, which lets a thread hold half as many items again.
+#[derive(Clone, Copy)]
+struct Ranked(u32);
+
+impl Ranked {
+    #[inline(always)]
+    fn new(digit: u32, earlier: u32) -> Self {
+        Self(opaque_word((earlier << 16) + digit))
+    }
+
+    #[inline(always)]
+    fn digit(self) -> usize {
+        self.0 as u16 as usize
+    }
+
+    #[inline(always)]
+    fn earlier(self) -> u32 {
+        self.0 >> 16
+    }
+}
+
+/// Ranks each item in its warp. Leaves in `counts` how often the warp has each digit.
 #[inline(always)]
 unsafe fn rank_in_warp<const N: usize>(
     mask: u32,
     digits: [u32; N],
     bits: u32,
     counts: Shared<u32>,
-) -> [u32; N] {
-    let (mut ranks, lanes) = ([0; N], mask.count_ones());
+) -> [Ranked; N] {
+    const { assert!(N <= 2048, "a thread can rank at most 2,048 items") };
+    let (mut ranked, lanes) = ([Ranked(0); N], mask.count_ones());
     // SAFETY: the counts are this warp's own, one lane writes each, and the warp meets between
     // writing and reading.
     unsafe {
@@ -61,17 +112,20 @@ unsafe fn rank_in_warp<const N: usize>(
                 counts.write(digit as usize, 0);
             }
         }
+        let peers_of = peer_finder(mask, bits);
         for i in 0..N {
-            let (digit, peers) = (digits[i] as usize, peers(mask, digits[i], bits));
+            let (digit, peers) = (digits[i] as usize, peers_of(digits[i]));
             warp::sync_warp(mask);
-            ranks[i] = counts.read(digit) + (peers & warp::lanes_below()).count_ones();
+            let earlier = counts.read(digit) + (peers & warp::lanes_below()).count_ones();
             warp::sync_warp(mask);
-            if peers >> warp::lane_id() == 1 {
-                counts.write(digit, ranks[i] + 1);
+            // The last of the peers.
+            if peers <= warp::lanes_below() << 1 | 1 {
+                counts.write(digit, earlier + 1);
             }
+            ranked[i] = Ranked::new(digits[i], earlier);
         }
     }
-    ranks
+    ranked
 }
 
 /// The place that each item would have if the block's items were sorted, stably, by the low `bits`
@@ -98,7 +152,7 @@ pub unsafe fn rank<const N: usize>(
     // and then only readers.
     unsafe {
         sync_threads();
-        let mut ranks = warp.with_mask(
+        let ranked = warp.with_mask(
             #[inline(always)]
             |mask| rank_in_warp(mask, digits, bits, of_warp(warp.number)),
         );
@@ -124,7 +178,8 @@ pub unsafe fn rank<const N: usize>(
         }
         sync_threads();
 
-        (0..N).for_each(|i| ranks[i] += of_warp(warp.number).read(digits[i] as usize));
+        let (mut ranks, firsts) = ([0; N], of_warp(warp.number));
+        (0..N).for_each(|i| ranks[i] = firsts.read(ranked[i].digit()) + ranked[i].earlier());
         ranks
     }
 }
