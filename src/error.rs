@@ -69,6 +69,11 @@ impl Error {
         self
     }
 
+    /// An error of the kernel `from`, as one of the operation `to`.
+    pub(crate) fn renamed(self, from: &str, to: &str) -> Self {
+        self.reworded(|text| text.replacen(&format!("`{from}"), &format!("`{to}"), 1))
+    }
+
     /// The same error, with a message made from its own.
     pub(crate) fn reworded(mut self, reword: impl FnOnce(&str) -> String) -> Self {
         self.0.message = reword(&self.0.message);

@@ -8,7 +8,7 @@ use super::{Array, Untyped};
 use crate::error::error;
 use crate::runtime::order::Hold;
 use crate::runtime::{Access, capture};
-use crate::{Element, Result};
+use crate::{AnyElement, Result};
 
 /// Elements as a `&[T]`, from [`Array::host`] or [`Buffer::host`](crate::Buffer::host). While it
 /// lives, writing them through any handle is an error.
@@ -23,7 +23,7 @@ pub struct HostGuard<'a, T> {
 /// While it lives, using them through any handle is an error.
 pub struct HostGuardMut<'a, T>(HostGuard<'a, T>, PhantomData<&'a mut [T]>);
 
-impl<T: Element> Array<T> {
+impl<T: AnyElement> Array<T> {
     /// Waits for queued writes, and lends the elements as a slice. The array must be contiguous,
     /// and mapped, pinned or on the CPU.
     pub fn host(&self) -> Result<HostGuard<'_, T>> {

@@ -5,6 +5,7 @@ mod guard;
 mod layout;
 mod slice;
 pub(crate) mod transfer;
+pub(crate) mod types;
 mod untyped;
 mod views;
 
@@ -14,10 +15,10 @@ pub use buffer::Buffer;
 pub use guard::{HostGuard, HostGuardMut};
 pub use layout::INFER;
 pub(crate) use layout::{Layout, MAX_AXES, Shape, broadcast_shapes, inferred};
-pub(crate) use untyped::{Untyped, carrier};
+pub(crate) use untyped::Untyped;
 
 use crate::runtime::Memory;
-use crate::{DType, Device, Element, Result};
+use crate::{AnyElement, DType, Device, Result};
 
 /// An array of up to eight axes on one device.
 ///
@@ -47,16 +48,16 @@ impl<T> Clone for Array<T> {
     }
 }
 
-impl<T: Element> Array<T> {
+impl<T: AnyElement> Array<T> {
     pub(crate) fn from_raw(raw: Untyped) -> Self {
-        assert_eq!(raw.dtype, T::DTYPE);
+        assert_eq!(raw.dtype, T::ELEMENT_TYPE);
         Self { raw, element: PhantomData }
     }
 
     /// An array on the current device, to be written later. It costs no kernel, and any element
     /// that is read before it is written is zero.
     pub fn empty(shape: impl AsRef<[usize]>) -> Result<Self> {
-        Untyped::empty(Device::current()?, T::DTYPE, shape.as_ref()).map(Self::from_raw)
+        Untyped::empty(Device::current()?, T::ELEMENT_TYPE, shape.as_ref()).map(Self::from_raw)
     }
 
     /// Zeros in host memory that the current device's kernels address directly: zero-copy.
@@ -64,7 +65,7 @@ impl<T: Element> Array<T> {
     /// The host reads and writes it through [`host`](Self::host) and [`host_mut`](Self::host_mut).
     /// Every access by a kernel crosses the bus, so this pays for data that is used once.
     pub fn mapped(shape: impl AsRef<[usize]>) -> Result<Self> {
-        Untyped::new(Device::current()?, Memory::Pinned, T::DTYPE, shape.as_ref())
+        Untyped::new(Device::current()?, Memory::Pinned, T::ELEMENT_TYPE, shape.as_ref())
             .map(Self::from_raw)
     }
 
@@ -72,7 +73,8 @@ impl<T: Element> Array<T> {
     /// [`to`](Self::to) then move them to and from a GPU at full speed, without waiting. With no
     /// GPU it is an ordinary array.
     pub fn pinned(shape: impl AsRef<[usize]>) -> Result<Self> {
-        Untyped::new(Device::cpu(), Memory::Pinned, T::DTYPE, shape.as_ref()).map(Self::from_raw)
+        Untyped::new(Device::cpu(), Memory::Pinned, T::ELEMENT_TYPE, shape.as_ref())
+            .map(Self::from_raw)
     }
 
     /// The length of each axis.
@@ -107,7 +109,7 @@ impl<T: Element> Array<T> {
 
     /// The element type.
     pub fn dtype(&self) -> DType {
-        T::DTYPE
+        T::ELEMENT_TYPE
     }
 
     /// The device whose kernels work on the array.
@@ -117,8 +119,8 @@ impl<T: Element> Array<T> {
 }
 
 /// Shows no elements, so it never waits for the device.
-impl<T: Element> std::fmt::Debug for Array<T> {
+impl<T: AnyElement> std::fmt::Debug for Array<T> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "Array<{}> of shape {:?} on {}", T::DTYPE, self.shape(), self.device())
+        write!(f, "Array<{}> of shape {:?} on {}", T::ELEMENT_TYPE, self.shape(), self.device())
     }
 }

@@ -4,19 +4,10 @@
 use std::sync::Arc;
 
 use super::Layout;
+use super::types::{carrier, component};
 use crate::error::ensure;
 use crate::runtime::{Access, Memory, Storage, Use};
 use crate::{DType, Device, Result};
-
-/// The one type of each size that copies are compiled for.
-pub(crate) fn carrier(dtype: DType) -> DType {
-    match dtype.size() {
-        1 => DType::U8,
-        2 => DType::F16,
-        4 => DType::U32,
-        _ => DType::U64,
-    }
-}
 
 #[derive(Clone)]
 pub struct Untyped {
@@ -56,9 +47,31 @@ impl Untyped {
         Self { storage: self.storage.clone(), layout, dtype: self.dtype }
     }
 
-    /// The same bytes as the unsigned or 16-bit type of their size, for kernels that only move them.
+    /// The same bytes as the [`carrier`] of their size, for kernels that only move them.
     pub(crate) fn as_bits(&self) -> Self {
         Self { dtype: carrier(self.dtype), ..self.clone() }
+    }
+
+    /// Views of a complex array's real parts and of its imaginary ones.
+    pub(crate) fn parts(&self) -> [Self; 2] {
+        assert!(self.dtype.is_complex());
+        [0, 1].map(|part| {
+            let axes = self.layout.axes().map(|(len, stride)| (len, stride.wrapping_mul(2)));
+            let layout = Layout::from_axes(2 * self.layout.offset + part, axes);
+            Self {
+                dtype: component(self.dtype),
+                ..self.view(layout.expect("the shape is the same"))
+            }
+        })
+    }
+
+    /// A contiguous complex array's parts as they lie in memory, in a `shape` of twice its elements.
+    pub(crate) fn interleaved(&self, shape: &[usize]) -> Result<Self> {
+        let mut layout = Layout::contiguous(shape)?;
+        assert!(self.dtype.is_complex() && self.layout.is_contiguous());
+        assert_eq!(layout.len(), 2 * self.layout.len());
+        layout.offset = 2 * self.layout.offset;
+        Ok(Self { dtype: component(self.dtype), ..self.view(layout) })
     }
 
     pub(crate) fn device(&self) -> Device {

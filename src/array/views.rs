@@ -5,9 +5,9 @@ use ndarray::SliceInfoElem;
 use super::{Array, Layout, Shape};
 use crate::engine::axes::resolve;
 use crate::error::{ensure, error};
-use crate::{Axes, AxisIndex, Element, Result};
+use crate::{AnyElement, Axes, AxisIndex, Result};
 
-impl<T: Element> Array<T> {
+impl<T: AnyElement> Array<T> {
     pub(crate) fn view(&self, layout: Layout) -> Self {
         Self::from_raw(self.raw.view(layout))
     }

@@ -4,10 +4,13 @@ use cuda_std::__private::{Elements, Kind, Maker};
 use smallvec::{SmallVec, smallvec};
 
 use crate::array::Untyped;
-use crate::engine::operand::{Input, Operand};
-use crate::{Array, Axes, Buffer, DeviceCopy, Element, Elementwise, Reduction, Result};
+use crate::engine::operand::Input;
+use crate::{
+    AnyElement, AnyOperand, Array, Axes, Buffer, DeviceCopy, Element, Elementwise, Reduction,
+    Result,
+};
 
-/// The arguments of an elementwise function or a reduction: a `&Array`, or a tuple of [`Operand`]s.
+/// The arguments of an elementwise function or a reduction: a `&Array`, or a tuple of [operands](AnyOperand).
 ///
 /// There is one for each parameter but an `Index`. A slice parameter takes a contiguous array, or a
 /// [`&Buffer`](Buffer).
@@ -55,7 +58,7 @@ impl<O: sealed::Operands> Operands for O {}
 impl<R: sealed::Outputs> Outputs for R {}
 impl<D: sealed::Destinations> Destinations for D {}
 
-impl<T: Element> sealed::Operands for &Array<T> {
+impl<T: AnyElement> sealed::Operands for &Array<T> {
     type Elements = (T,);
 
     fn inputs(&self) -> SmallVec<[Input<'_>; 4]> {
@@ -63,8 +66,8 @@ impl<T: Element> sealed::Operands for &Array<T> {
     }
 }
 
-impl<O: Operand> sealed::Argument for O {
-    type Element = O::Element;
+impl<O: AnyOperand> sealed::Argument for O {
+    type Element = O::Value;
 
     fn as_input(&self) -> Input<'_> {
         self.input()
@@ -80,7 +83,7 @@ impl<T: DeviceCopy> sealed::Argument for &Buffer<T> {
     }
 }
 
-impl<T: Element> sealed::Destinations for &mut Array<T> {
+impl<T: AnyElement> sealed::Destinations for &mut Array<T> {
     type Elements = T;
 
     fn arrays(&self) -> SmallVec<[&Untyped; 4]> {
@@ -89,9 +92,9 @@ impl<T: Element> sealed::Destinations for &mut Array<T> {
 }
 
 impl Maker for sealed::Typing {
-    type Of<T: Element> = Array<T>;
+    type Of<T: AnyElement> = Array<T>;
 
-    fn make<T: Element>(&mut self) -> Array<T> {
+    fn make<T: AnyElement>(&mut self) -> Array<T> {
         Array::from_raw(self.0.next().expect("one array for each output"))
     }
 }
@@ -174,7 +177,7 @@ pub fn reduce<F, A, T>(
 where
     F: Reduction<A::Elements, T>,
     A: Operands,
-    T: Element,
+    T: AnyElement,
 {
     crate::engine::reduce::run(F::kernel(), &arguments.inputs(), &axes.into()).map(Array::from_raw)
 }
@@ -189,7 +192,7 @@ pub fn reduce_into<F, A, T>(
 where
     F: Reduction<A::Elements, T>,
     A: Operands,
-    T: Element,
+    T: AnyElement,
 {
     crate::engine::reduce::run_into(
         F::kernel(),

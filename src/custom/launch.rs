@@ -8,7 +8,7 @@ use crate::backend::{Dimensions, Params};
 use crate::error::ensure;
 use crate::runtime::work::{self, Work};
 use crate::runtime::{Access, Use, kernels};
-use crate::{Array, Buffer, Device, DeviceCopy, Element, Grid, Result};
+use crate::{AnyElement, Array, Buffer, Device, DeviceCopy, Grid, Result};
 
 /// The arguments of a raw launch, as a tuple: an [`Array`] or a [`Buffer`], by `&` for a `&[T]`, a
 /// `&T` or a `*const T` and by `&mut` for a `*mut T`, and [`DeviceCopy`] values for the rest.
@@ -114,7 +114,7 @@ macro_rules! memory_arguments {
     )*};
 }
 
-memory_arguments!(Array<T: Element>, Buffer<T: DeviceCopy>);
+memory_arguments!(Array<T: AnyElement>, Buffer<T: DeviceCopy>);
 
 impl<T: DeviceCopy> sealed::Argument for T {
     type Parameter = T;

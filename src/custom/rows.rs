@@ -165,7 +165,7 @@ fn describe(
     let mut operands = SmallVec::<[Operand; 4]>::new();
     for (port, (role, &input)) in roles(kernel).zip(inputs).enumerate() {
         operands.push(match (role, input) {
-            (_, Input::Scalar(_, bits)) => Operand { extra: bits, ..Operand::default() },
+            (_, Input::Scalar(_, [bits, _])) => Operand { extra: bits, ..Operand::default() },
             (Role::Slice, Input::Array(array)) => {
                 let (address, extra) = (array.address(), array.layout.len() as u64);
                 Operand { address, extra, ..Operand::default() }

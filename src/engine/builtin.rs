@@ -1,14 +1,15 @@
 //! Running a built-in function on any type that its method allows.
 //!
-//! A function is compiled only for the types whose bits it treats differently. Any other type runs
-//! on the instance for its [`carrier`].
+//! A function is compiled only for the types that are common, or whose bits it treats in a way of their
+//! own. It serves any other type in one of the ways that it declares as its [`Others`], and in no other.
 
-use cuda_std::__private::{Kind, MapKernel, ReduceKernel};
+use cuda_std::__private::{Kind, MapKernel, Others, ReduceKernel};
 use smallvec::SmallVec;
 
-use super::operand::Input;
-use super::{map, reduce};
-use crate::array::{Untyped, carrier};
+use super::operand::{Input, common_shape};
+use super::{cast, map, reduce};
+use crate::array::Untyped;
+use crate::array::types::{carrier, unsigned, wider};
 use crate::{Axes, DType, Result};
 
 /// The compiled instances of a generic elementwise function.
@@ -17,25 +18,84 @@ pub(crate) type Maps = &'static [&'static MapKernel];
 /// The compiled instances of a generic reduction.
 pub(crate) type Reductions = &'static [&'static ReduceKernel];
 
-/// The instance with exactly these types, or else the one that has carriers for some.
-fn choose<K>(
+/// An instance of either kind of function.
+trait Instance: Sized + 'static {
+    fn name(&self) -> &'static str;
+    fn signature(&self) -> (&'static [Kind], Kind);
+    fn others(&self) -> &'static [Others<Self>];
+}
+
+impl Instance for MapKernel {
+    fn name(&self) -> &'static str {
+        self.name
+    }
+
+    fn signature(&self) -> (&'static [Kind], Kind) {
+        (self.inputs, self.outputs[0])
+    }
+
+    fn others(&self) -> &'static [Others<Self>] {
+        self.others
+    }
+}
+
+impl Instance for ReduceKernel {
+    fn name(&self) -> &'static str {
+        self.name
+    }
+
+    fn signature(&self) -> (&'static [Kind], Kind) {
+        (self.first.inputs, Kind::Element(self.output))
+    }
+
+    fn others(&self) -> &'static [Others<Self>] {
+        self.others
+    }
+}
+
+enum Choice<K: 'static> {
+    /// Each of its types is the operand's, or else that one's carrier.
+    Instance(&'static K),
+    Widened,
+}
+
+/// The instance each of whose types is the operand's own, or its `stand_in`.
+#[inline(always)]
+fn matching<K: Instance>(
     instances: &[&'static K],
-    signature: impl Fn(&'static K) -> (&'static [Kind], Kind),
     inputs: &[Input<'_>],
     output: DType,
-) -> &'static K {
-    let find = |stand_in: fn(DType) -> DType| {
-        let fits =
-            |kind, dtype| kind == Kind::Element(dtype) || kind == Kind::Element(stand_in(dtype));
-        instances.iter().copied().find(|&kernel| {
-            let (parameters, result) = signature(kernel);
-            fits(result, output)
-                && supplied(parameters).zip(inputs).all(|(kind, input)| fits(kind, input.dtype()))
-        })
+    stand_in: impl Fn(DType) -> DType,
+) -> Option<Choice<K>> {
+    let fits = |kind, dtype| kind == Kind::Element(dtype) || kind == Kind::Element(stand_in(dtype));
+    let suits = |kernel: &&K| {
+        let (parameters, result) = kernel.signature();
+        fits(result, output)
+            && supplied(parameters).zip(inputs).all(|(kind, input)| fits(kind, input.dtype()))
     };
-    find(|dtype| dtype)
-        .or_else(|| find(carrier))
-        .expect("a built-in function is compiled for every type that its method allows")
+    instances.iter().copied().find(suits).map(Choice::Instance)
+}
+
+fn choose<K: Instance>(instances: &[&'static K], inputs: &[Input<'_>], output: DType) -> Choice<K> {
+    let exact = |instances| matching(instances, inputs, output, |dtype| dtype);
+    let byte = |dtype| if dtype == DType::Bool { DType::U8 } else { dtype };
+    let is_narrow = |input: &Input<'_>| wider(input.dtype()) != input.dtype();
+    let declared = |way: &Others<K>| match *way {
+        Others::Bits => matching(instances, inputs, output, carrier),
+        Others::Wrapping => matching(instances, inputs, output, unsigned),
+        Others::Bool => matching(instances, inputs, output, byte),
+        Others::Widened => inputs.iter().any(is_narrow).then_some(Choice::Widened),
+        Others::In(more) => exact(more),
+    };
+    exact(instances).or_else(|| instances[0].others().iter().find_map(declared)).unwrap_or_else(
+        || {
+            let (name, types) = (instances[0].name(), inputs.iter().map(|input| input.dtype()));
+            panic!(
+                "the built-in `{name}` neither lists nor declares {:?} -> {output:?}",
+                Vec::from_iter(types)
+            )
+        },
+    )
 }
 
 fn supplied(parameters: &[Kind]) -> impl Iterator<Item = Kind> {
@@ -70,10 +130,38 @@ fn with_output<R>(result: Kind, output: &Untyped, run: impl FnOnce(&Untyped) -> 
     if result == Kind::Element(output.dtype) { run(output) } else { run(&output.as_bits()) }
 }
 
+/// Calls `run` on the [`wider`] types of the operands of `name`, with exact casts before it and one
+/// after it. Fused, none of those gets memory.
+fn widened(
+    name: &str,
+    output: &Untyped,
+    inputs: &[Input<'_>],
+    run: &dyn Fn(&Untyped, &[Input<'_>]) -> Result<()>,
+) -> Result<()> {
+    let arrays = inputs.iter().filter_map(|input| input.array());
+    let device = Untyped::common_device(name, arrays.chain([output]))?;
+    output.ensure_writable(name)?;
+    let widen = |&input: &Input<'_>| {
+        let dtype = wider(input.dtype());
+        (dtype != input.dtype()).then(|| cast::new(device, dtype, input)).transpose()
+    };
+    let casts = inputs.iter().map(widen).collect::<Result<SmallVec<[_; 3]>>>()?;
+    let inputs = inputs.iter().zip(&casts);
+    let inputs: SmallVec<[_; 3]> =
+        inputs.map(|(&input, cast)| cast.as_ref().map_or(input, Input::Array)).collect();
+    if wider(output.dtype) == output.dtype {
+        return run(output, &inputs);
+    }
+    let result = Untyped::unbound(device, wider(output.dtype), output.shape())?;
+    run(&result, &inputs)?;
+    cast::into(output, Input::Array(&result))
+}
+
 /// The kernel that copies elements of this type.
 pub(super) fn copier(dtype: DType) -> &'static MapKernel {
-    let instances = cuprum_kernels::convert::assign::INSTANCES;
-    choose(instances, |k| (k.inputs, k.outputs[0]), &[Input::Scalar(dtype, 0)], dtype)
+    let copies = |kernel: &&MapKernel| kernel.outputs == [Kind::Element(carrier(dtype))];
+    let mut instances = cuprum_kernels::convert::assign::INSTANCES.iter().copied();
+    instances.find(copies).expect("`assign` lists every carrier")
 }
 
 /// Applies an elementwise function, into a new array.
@@ -86,7 +174,10 @@ pub(crate) fn apply(instances: Maps, dtype: DType, inputs: &[Input<'_>]) -> Resu
 
 /// Applies an elementwise function, into an existing array.
 pub(crate) fn apply_into(instances: Maps, output: &Untyped, inputs: &[Input<'_>]) -> Result<()> {
-    let kernel = choose(instances, |k| (k.inputs, k.outputs[0]), inputs, output.dtype);
+    let Choice::Instance(kernel) = choose(instances, inputs, output.dtype) else {
+        let run = |output: &Untyped, inputs: &[Input<'_>]| apply_into(instances, output, inputs);
+        return widened(instances[0].name, output, inputs, &run);
+    };
     with_types(kernel.inputs, inputs, |inputs| {
         with_output(kernel.outputs[0], output, |output| map::run(kernel, &[output], inputs))
     })
@@ -99,10 +190,12 @@ pub(crate) fn fold(
     inputs: &[Input<'_>],
     axes: &Axes,
 ) -> Result<Untyped> {
-    let kernel = choose(instances, |k| (k.first.inputs, Kind::Element(k.output)), inputs, dtype);
-    let output =
-        with_types(kernel.first.inputs, inputs, |inputs| reduce::run(kernel, inputs, axes));
-    Ok(Untyped { dtype, ..output? })
+    let (name, kinds) = (instances[0].name, instances[0].first.inputs);
+    let device = Untyped::common_device(name, inputs.iter().filter_map(|input| input.array()))?;
+    let shape = axes.result_shape(name, &common_shape(name, kinds, inputs)?)?;
+    let output = Untyped::unbound(device, dtype, &shape)?;
+    fold_into(instances, &output, inputs, axes)?;
+    Ok(output)
 }
 
 /// Applies a reduction, into an existing array.
@@ -112,11 +205,26 @@ pub(crate) fn fold_into(
     inputs: &[Input<'_>],
     axes: &Axes,
 ) -> Result<()> {
-    let kernel =
-        choose(instances, |k| (k.first.inputs, Kind::Element(k.output)), inputs, output.dtype);
+    let Choice::Instance(kernel) = choose(instances, inputs, output.dtype) else {
+        let run =
+            |output: &Untyped, inputs: &[Input<'_>]| fold_into(instances, output, inputs, axes);
+        return widened(instances[0].name, output, inputs, &run);
+    };
     with_types(kernel.first.inputs, inputs, |inputs| {
         with_output(Kind::Element(kernel.output), output, |output| {
             reduce::run_into(kernel, output, inputs, axes)
         })
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    #[should_panic = "the built-in `floor` neither lists nor declares [I16] -> I16"]
+    fn no_type_runs_as_another_of_its_size_undeclared() {
+        let floors = cuprum_kernels::float::floor::INSTANCES;
+        choose(floors, &[Input::Scalar(DType::I16, [0; 2])], DType::I16);
+    }
 }

@@ -117,8 +117,8 @@ pub struct Prepared {
     /// Where each storage's address goes: a port on the CPU, a word of the parameter on a GPU. Each
     /// has the storage's slot, and the bytes to add to its aligned address.
     addresses: Vec<(usize, u16, u64)>,
-    /// Likewise for each scalar, with its record and its port there.
-    scalars: Vec<(usize, (usize, usize))>,
+    /// Likewise for each word of each scalar, with its record, its port there, and the word's number.
+    scalars: Vec<(usize, (usize, usize), usize)>,
     code: Code,
 }
 
@@ -159,13 +159,27 @@ impl Prepared {
         stored.map(|(i, port)| (place(i), port.slot, port.address)).collect()
     }
 
+    /// Lists the words of scalars, given each one's port and source, and the place of a port's word.
+    fn scalars(
+        ports: &[Port],
+        scalars: impl IntoIterator<Item = (usize, (usize, usize))>,
+        place: impl Fn(usize, usize) -> usize,
+    ) -> Vec<(usize, (usize, usize), usize)> {
+        let place = &place;
+        let words = |(port, from): (usize, _)| {
+            (0..ports[port].scalar_words()).map(move |word| (place(port, word), from, word))
+        };
+        scalars.into_iter().flat_map(words).collect()
+    }
+
     pub fn fused(device: Device, fusion: Fusion, skew: Skew<'_>) -> Self {
         let inputs = fusion.inputs();
-        let Fusion { program, mut ports, nest, mut scalars } = fusion;
+        let Fusion { program, mut ports, nest, scalars } = fusion;
         let accesses = Self::survey(&mut ports, inputs, &nest, skew);
         let (card, plan) = match (device.card(), nest) {
             (None, Nest::Map(axes)) => {
                 let addresses = Self::addresses(&ports, |port| port);
+                let scalars = Self::scalars(&ports, scalars, |port, _| port);
                 let code = Code::Cpu(Arc::new(program), MapPlan::new(ports, inputs, axes).into());
                 return Self { accesses, addresses, scalars, code };
             }
@@ -179,7 +193,7 @@ impl Prepared {
         };
         let FusedPlan { blueprint, dimensions, words } = plan;
         let starts = blueprint.starts();
-        scalars.iter_mut().for_each(|(port, _)| *port = starts[*port]);
+        let scalars = Self::scalars(&ports, scalars, |port, word| starts[port] + word);
         let kernel = Kernel::Fused(Request::new(card, blueprint));
         let code = Code::Gpu { kernel, dimensions, params: Params::of_words(&words) };
         Self { accesses, addresses: Self::addresses(&ports, |port| starts[port]), scalars, code }
@@ -194,8 +208,9 @@ impl Prepared {
         let (mut ports, inputs) = (record.ports.clone(), record.input_count());
         let accesses = Self::survey(&mut ports, inputs, &Nest::Map(record.axes.clone()), skew);
         let addresses = Self::addresses(&ports, |port| MapPlan::words_of(port).0);
-        let scalars = (0..inputs).filter(|&port| ports[port].scalar);
-        let scalars = scalars.map(|port| (MapPlan::words_of(port).1, (number, port))).collect();
+        let scalars =
+            (0..inputs).filter(|&port| ports[port].scalar).map(|port| (port, (number, port)));
+        let scalars = Self::scalars(&ports, scalars, |port, word| MapPlan::words_of(port).1[word]);
         let (dimensions, params) = MapPlan::new(ports, inputs, record.axes.clone()).launch(&kernel);
         let function = kernels::function(card, &kernel.0.entry).ok()?;
         let code = Code::Gpu { kernel: Kernel::Single(function), dimensions, params };
@@ -213,7 +228,7 @@ impl Prepared {
     /// Starts it for these records, which must match the ones that it was planned for.
     pub fn start(&mut self, records: &[Record], storages: Storages<'_>, sink: &Sink) -> Result<()> {
         let base = |slot| storages(slot).bind(sink).map(|address| address - address % ALIGNMENT);
-        let bits = |(record, port): (usize, usize)| records[record].ports[port].extra;
+        let bits = |(record, port): (usize, usize)| records[record].ports[port].bits();
         let mut accesses = SmallVec::<[_; 8]>::new();
         for (slot, bytes, how) in &self.accesses {
             accesses.push(Access { storage: storages(*slot), bytes: bytes.clone(), how: *how });
@@ -221,7 +236,10 @@ impl Prepared {
         match &mut self.code {
             Code::Cpu(program, plan) => {
                 let (program, mut plan) = (program.clone(), plan.clone());
-                self.scalars.iter().for_each(|&(port, from)| plan.ports[port].extra = bits(from));
+                for &(port, from, _) in &self.scalars {
+                    let port = &mut plan.ports[port];
+                    [port.extra, port.address] = bits(from);
+                }
                 for &(port, slot, offset) in &self.addresses {
                     plan.ports[port].address = base(slot)? + offset;
                 }
@@ -236,7 +254,9 @@ impl Prepared {
                     Kernel::Fused(request) => request.take(),
                 };
                 kernels::check_launch(&function, *dimensions)?;
-                self.scalars.iter().for_each(|&(at, from)| kept.set_word(at, bits(from)));
+                self.scalars
+                    .iter()
+                    .for_each(|&(at, from, word)| kept.set_word(at, bits(from)[word]));
                 for &(at, slot, offset) in &self.addresses {
                     kept.set_word(at, base(slot)? + offset);
                 }

@@ -7,6 +7,7 @@
 pub mod axes;
 pub mod builtin;
 mod cadence;
+pub mod cast;
 mod compiler;
 mod fuse;
 pub mod grid;

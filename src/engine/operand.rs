@@ -1,6 +1,6 @@
 //! What can stand on either side of an operation, and how loops see it.
 
-use cuda_std::__private::Kind;
+use cuda_std::__private::{Kind, bits_of};
 use smallvec::SmallVec;
 
 use super::pending::submit;
@@ -9,17 +9,27 @@ use crate::array::{Layout, Shape, Untyped, broadcast_shapes};
 use crate::backend::plan::{Axis, Port};
 use crate::error::{ensure, error};
 use crate::runtime::backlog::Touch;
-use crate::{Array, DType, Device, Element, Float, Result};
+use crate::{AnyElement, AnyFloat, Array, DType, Device, Element, Result};
 
 /// An array, borrowed or not, or a scalar that stands for an array of any shape: a `T` or a
-/// [`literal`].
+/// [`literal`]. Its type is an [`Element`]; [`AnyOperand`] adds the complex ones.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is neither an array nor a scalar",
     note = "methods of arrays return a `Result`; is a `?` missing?"
 )]
-pub trait Operand: Sealed {
+pub trait Operand: AnyOperand<Value = <Self as Operand>::Element> {
     /// The element type.
     type Element: Element;
+}
+
+/// Like an [`Operand`], of any element type.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is neither an array nor a scalar",
+    note = "methods of arrays return a `Result`; is a `?` missing?"
+)]
+pub trait AnyOperand: Sealed {
+    /// The element type.
+    type Value: AnyElement;
 }
 
 pub trait Sealed {
@@ -30,8 +40,8 @@ pub trait Sealed {
 #[derive(Clone, Copy)]
 pub enum Input<'a> {
     Array(&'a Untyped),
-    /// Its bytes are the low ones of the number.
-    Scalar(DType, u64),
+    /// Its bytes come first, and then zeros.
+    Scalar(DType, [u64; 2]),
 }
 
 #[diagnostic::do_not_recommend]
@@ -39,12 +49,14 @@ impl<T: Element> Operand for T {
     type Element = T;
 }
 
-impl<T: Element> Sealed for T {
+#[diagnostic::do_not_recommend]
+impl<T: AnyElement> AnyOperand for T {
+    type Value = T;
+}
+
+impl<T: AnyElement> Sealed for T {
     fn input(&self) -> Input<'_> {
-        let mut bits = 0u64;
-        // SAFETY: no element is wider than 8 bytes, or has padding.
-        unsafe { (&raw mut bits).cast::<T>().write(*self) };
-        Input::Scalar(T::DTYPE, bits)
+        Input::Scalar(T::ELEMENT_TYPE, bits_of(*self))
     }
 }
 
@@ -54,7 +66,11 @@ macro_rules! array_operands {
             type Element = T;
         }
 
-        impl<T: Element> Sealed for $array {
+        impl<T: AnyElement> AnyOperand for $array {
+            type Value = T;
+        }
+
+        impl<T: AnyElement> Sealed for $array {
             fn input(&self) -> Input<'_> {
                 Input::Array(&self.raw)
             }
@@ -68,7 +84,7 @@ array_operands!(Array<T>, &Array<T>, &mut Array<T>);
 #[derive(Clone, Copy, Debug)]
 pub struct Literal<T>(T);
 
-/// A scalar of whichever float type the operation has, rounded to that. A plain `0.5` can be only an
+/// A scalar of whichever float or complex type the operation has, rounded to that. A plain `0.5` can be only an
 /// `f32` or an `f64`.
 ///
 /// ```
@@ -80,15 +96,19 @@ pub struct Literal<T>(T);
 /// assert_eq!(complement(&Array::<f16>::ones([1])?).item()?, f16::from_f32(0.5));
 /// # Ok::<(), cuprum::Error>(())
 /// ```
-pub fn literal<T: Float>(value: f64) -> Literal<T> {
-    Literal(value.cast())
+pub fn literal<T: AnyFloat>(value: f64) -> Literal<T> {
+    Literal(T::__from_real(value))
 }
 
 impl<T: Element> Operand for Literal<T> {
     type Element = T;
 }
 
-impl<T: Element> Sealed for Literal<T> {
+impl<T: AnyElement> AnyOperand for Literal<T> {
+    type Value = T;
+}
+
+impl<T: AnyElement> Sealed for Literal<T> {
     fn input(&self) -> Input<'_> {
         self.0.input()
     }
@@ -204,7 +224,7 @@ impl<'a> Loop<'a> {
         counted: impl Fn(usize) -> bool,
     ) -> Result<()> {
         let (operation, i) = (self.record.function.name(), self.record.ports.len());
-        let (scalar, extra) = match (kind, input) {
+        let (scalar, [extra, address]) = match (kind, input) {
             (Kind::Slice(_), Some(Input::Array(array))) => {
                 array.ensure_contiguous(operation)?;
                 self.add_port(kind, array, array.layout.len() as u64);
@@ -232,10 +252,10 @@ impl<'a> Loop<'a> {
                     axis.strides[i] = count as i64;
                     count *= axis.len;
                 }
-                (false, count)
+                (false, [count, 0])
             }
         };
-        self.record.ports.push(Port { kind, scalar, slot: 0, address: 0, extra });
+        self.record.ports.push(Port { kind, scalar, slot: 0, address, extra });
         Ok(())
     }
 }

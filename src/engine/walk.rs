@@ -12,7 +12,7 @@ use crate::{Device, Grid};
 macro_rules! instance {
     ($kernel:ty, $parameter:ty, $dtype:expr, [$($type:ty),*]) => {
         match $dtype {
-            $(<$type as $crate::Element>::DTYPE => {
+            $(<$type as $crate::AnyElement>::ELEMENT_TYPE => {
                 <$kernel as cuda_std::__private::Kernel<($parameter,), ($type,)>>::kernel()
             })*
             other => unreachable!("the method's bounds rule out {other}"),

@@ -10,7 +10,7 @@ use crate::array::{Layout, Untyped};
 use crate::backend::cuda::Queue;
 use crate::error::{ensure, error};
 use crate::runtime::{Access, Storage, backlog, capture, order, restoring, work};
-use crate::{Array, Device, Element, Graph, Result, Stream};
+use crate::{AnyElement, Array, Device, Graph, Result, Stream};
 
 const STREAM_PER_THREAD: usize = 2;
 
@@ -20,12 +20,12 @@ pub struct Lent<'a>(Access<'a>);
 
 impl<'a> Lent<'a> {
     /// The work reads `array`.
-    pub fn read<T: Element>(array: &'a Array<T>) -> Self {
+    pub fn read<T: AnyElement>(array: &'a Array<T>) -> Self {
         Self(array.raw.read())
     }
 
     /// The work may read and write `array`.
-    pub fn write<T: Element>(array: &'a Array<T>) -> Self {
+    pub fn write<T: AnyElement>(array: &'a Array<T>) -> Self {
         Self(array.raw.update())
     }
 }
@@ -44,7 +44,7 @@ fn needs_gpu(device: Device) -> crate::Error {
 ///
 /// From then on, operations on this array's memory start at once, and so are not fused outside a
 /// capture.
-pub fn as_ptr<T: Element>(array: &Array<T>) -> *mut T {
+pub fn as_ptr<T: AnyElement>(array: &Array<T>) -> *mut T {
     array.raw.storage.expose();
     backlog::settle(&[array.raw.update()]);
     array.raw.address() as _
@@ -90,14 +90,15 @@ pub unsafe fn with_stream<R>(
 }
 
 /// A contiguous array in someone else's memory. `owner` is dropped when the last handle is gone and
-/// the work on it is done.
+/// the work on it is done. The address must be a multiple of the element's size, also if that is
+/// complex.
 ///
 /// # Safety
 ///
 /// `pointer` must address that many valid elements on `device` for as long as `owner` lives, and
 /// no other array may share them. Work that uses them must be done, and later foreign work must go
 /// through [`with_stream`].
-pub unsafe fn array_from_ptr<T: Element>(
+pub unsafe fn array_from_ptr<T: AnyElement>(
     device: &Device,
     pointer: *mut T,
     shape: impl AsRef<[usize]>,
@@ -105,14 +106,15 @@ pub unsafe fn array_from_ptr<T: Element>(
 ) -> Result<Array<T>> {
     let layout = Layout::contiguous(shape.as_ref())?;
     ensure!(
-        !pointer.is_null() && pointer.is_aligned(),
+        !pointer.is_null() && pointer.addr().is_multiple_of(size_of::<T>()),
         InvalidInput,
-        "{pointer:p} is not a valid address for {}",
-        T::DTYPE
+        "{pointer:p} is not a valid address for {}: it must be a multiple of {}, and not null",
+        T::ELEMENT_TYPE,
+        size_of::<T>()
     );
     let storage =
         Storage::foreign(*device, pointer as u64, layout.len() * size_of::<T>(), Box::new(owner));
-    Ok(Array::from_raw(Untyped { storage, layout, dtype: T::DTYPE }))
+    Ok(Array::from_raw(Untyped { storage, layout, dtype: T::ELEMENT_TYPE }))
 }
 
 /// Someone else's `CUstream` as a [`Stream`]. Dropping the last clone waits for it, and does not

@@ -4,9 +4,9 @@ use ndarray::{ArrayD, ArrayRef, Dimension};
 
 use crate::array::Layout;
 use crate::backend::cpu::memory::vec_with_capacity;
-use crate::{Array, Element, Result};
+use crate::{AnyElement, Array, Result};
 
-impl<T: Element> Array<T> {
+impl<T: AnyElement> Array<T> {
     /// A contiguous copy, on the current device, of an ndarray array or view with any strides.
     ///
     /// ```

@@ -2,9 +2,12 @@
 
 use std::fmt::{self, Write};
 
+use cuda_std::__private::bits_of;
+
+use crate::array::types::component;
 use crate::array::{Layout, Shape, Untyped};
 use crate::runtime::capture;
-use crate::{Array, DType, Device, Element, Result};
+use crate::{AnyElement, Array, DType, Device, Result};
 
 // NumPy's defaults: an array of more elements than the threshold shows only the edges of each axis.
 const THRESHOLD: usize = 1000;
@@ -24,7 +27,7 @@ const LINE_WIDTH: usize = 75;
 /// assert_eq!(Array::<u8>::ones([5000])?.to_string(), "[1, 1, 1, ..., 1, 1, 1]");
 /// # Ok::<(), cuprum::Error>(())
 /// ```
-impl<T: Element> fmt::Display for Array<T> {
+impl<T: AnyElement> fmt::Display for Array<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         if self.is_empty() {
             return f.write_str("[]");
@@ -36,16 +39,35 @@ impl<T: Element> fmt::Display for Array<T> {
             Ok(values) => values,
             Err(error) => return write!(f, "<{self:?}: {error}>"),
         };
-        let is_float = matches!(T::DTYPE, DType::F16 | DType::BF16 | DType::F32 | DType::F64);
+        let is_float = matches!(
+            component(T::ELEMENT_TYPE),
+            DType::F16 | DType::BF16 | DType::F32 | DType::F64
+        );
         let precision = f.precision().filter(|_| is_float);
-        let text = |i: usize| match precision {
-            Some(digits) => format!("{:.digits$}", values[i]),
-            // This form keeps the point of a whole float, and gives a huge one an exponent.
-            None => format!("{:?}", values[i]),
+        let text = |i: usize| match (T::ELEMENT_TYPE, bits_of(values[i])) {
+            (DType::ComplexF32, [both, _]) => {
+                complex([both, both >> 32].map(|bits| f32::from_bits(bits as u32)), precision)
+            }
+            (DType::ComplexF64, parts) => complex(parts.map(f64::from_bits), precision),
+            _ => real(values[i], precision),
         };
         let width = (0..values.len()).map(|i| text(i).len()).chain(f.width()).max().unwrap_or(0);
         Table { shape: self.shape(), shown: &shown, width, text: &text }.write(f, 0, 0)
     }
+}
+
+fn real(value: impl fmt::Debug + fmt::Display, precision: Option<usize>) -> String {
+    match precision {
+        Some(digits) => format!("{value:.digits$}"),
+        // This form keeps the point of a whole float, and gives a huge one an exponent.
+        None => format!("{value:?}"),
+    }
+}
+
+/// As in `1.0-2.5i`.
+fn complex(parts: [impl fmt::Debug + fmt::Display; 2], precision: Option<usize>) -> String {
+    let [re, im] = parts.map(|part| real(part, precision));
+    format!("{re}{}{im}i", if im.starts_with('-') { "" } else { "+" })
 }
 
 /// An array of shape `shown`, with both ends of each axis that is longer in `array`.

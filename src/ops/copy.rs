@@ -2,14 +2,14 @@
 
 use cuprum_kernels::convert;
 
-use super::elementwise::forms::call;
 use crate::array::{Layout, Untyped, inferred, transfer};
 use crate::backend::cpu::memory::vec_with_capacity;
 use crate::engine::builtin::apply_into;
-use crate::engine::operand::{Input, Operand};
+use crate::engine::cast;
+use crate::engine::operand::Input;
 use crate::error::ensure;
 use crate::runtime::{backlog, capture};
-use crate::{Array, DType, Device, Element, ErrorKind, Result};
+use crate::{AnyElement, AnyOperand, Array, DType, Device, ErrorKind, Result};
 
 impl Untyped {
     /// Copies `from`, of the same type and device, into every element.
@@ -19,7 +19,12 @@ impl Untyped {
 
     /// Converts `from`, of any type, into every element.
     pub(crate) fn convert(&self, from: &Untyped) -> Result<()> {
-        apply_into(convert::cast::INSTANCES, self, &[Input::Array(from)])
+        cast::into(self, Input::Array(from))
+    }
+
+    /// A new, contiguous array of another type.
+    pub(crate) fn cast(&self, dtype: DType) -> Result<Self> {
+        cast::new(self.device(), dtype, Input::Array(self))
     }
 
     pub(crate) fn copy(&self) -> Result<Self> {
@@ -127,14 +132,14 @@ impl Untyped {
     }
 }
 
-impl<T: Element> Array<T> {
+impl<T: AnyElement> Array<T> {
     /// A one-dimensional array on the current device, with a copy of `values`.
     pub fn from_slice(values: &[T]) -> Result<Self> {
         // SAFETY: the slice has that many elements.
         unsafe {
             Untyped::from_host(
                 Device::current()?,
-                T::DTYPE,
+                T::ELEMENT_TYPE,
                 &[values.len()],
                 values.as_ptr().cast(),
             )
@@ -189,7 +194,7 @@ impl<T: Element> Array<T> {
             "`item` needs an array of one element, and this has shape {:?}",
             self.shape()
         );
-        let mut value = [T::ZERO];
+        let mut value = [T::default()];
         self.copy_to_slice(&mut value)?;
         Ok(value[0])
     }
@@ -225,7 +230,7 @@ impl<T: Element> Array<T> {
 
     /// Overwrites the elements with a scalar, or with an array on the same device that broadcasts
     /// to this one's shape.
-    pub fn assign(&mut self, from: impl Operand<Element = T>) -> Result<()> {
+    pub fn assign(&mut self, from: impl AnyOperand<Value = T>) -> Result<()> {
         self.raw.assign(from.input())
     }
 
@@ -243,18 +248,20 @@ impl<T: Element> Array<T> {
         if self.device() == *device {
             return Ok(self.clone());
         }
-        let copy = Untyped::empty(*device, T::DTYPE, self.shape())?;
+        let copy = Untyped::empty(*device, T::ELEMENT_TYPE, self.shape())?;
         copy.copy_from(&self.raw)?;
         Ok(Self::from_raw(copy))
     }
 
     /// A new array with each element converted as `as` does; to `bool`, by whether it is not zero.
-    pub fn cast<U: Element>(&self) -> Result<Array<U>> {
-        call!(convert::cast, [self] -> U)
+    ///
+    /// From a complex type to a real number is an error: cast [`real`](Self::real) instead.
+    pub fn cast<U: AnyElement>(&self) -> Result<Array<U>> {
+        self.raw.cast(U::ELEMENT_TYPE).map(Array::from_raw)
     }
 }
 
 /// [`Array::cast`], into `out`.
-pub fn cast_into<T: Element, U: Element>(out: &mut Array<U>, x: &Array<T>) -> Result<()> {
-    call!(convert::cast, [x] => out)
+pub fn cast_into<T: AnyElement, U: AnyElement>(out: &mut Array<U>, x: &Array<T>) -> Result<()> {
+    out.raw.convert(&x.raw)
 }

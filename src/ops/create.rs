@@ -4,12 +4,12 @@ use cuprum_kernels::{create, random};
 
 use super::elementwise::forms::call;
 use crate::array::{Layout, Untyped};
-use crate::{Array, Device, Element, Float, Number, Result};
+use crate::{AnyElement, Array, Device, Float, Number, Result};
 
-impl<T: Element> Array<T> {
+impl<T: AnyElement> Array<T> {
     /// An array on the current device that one elementwise function is about to fill.
     fn unwritten(shape: impl AsRef<[usize]>) -> Result<Self> {
-        Untyped::unbound(Device::current()?, T::DTYPE, shape.as_ref()).map(Self::from_raw)
+        Untyped::unbound(Device::current()?, T::ELEMENT_TYPE, shape.as_ref()).map(Self::from_raw)
     }
 
     /// An array on the current device with `value` in every element.
@@ -21,19 +21,19 @@ impl<T: Element> Array<T> {
 
     /// An array of zeros on the current device.
     pub fn zeros(shape: impl AsRef<[usize]>) -> Result<Self> {
-        Self::full(shape, T::ZERO)
+        Self::full(shape, T::default())
     }
 
     /// An array of ones on the current device.
     pub fn ones(shape: impl AsRef<[usize]>) -> Result<Self> {
-        Self::full(shape, T::ONE)
+        Self::full(shape, T::__from_real(1.0))
     }
 
     /// The `n` by `n` identity matrix, on the current device.
     pub fn eye(n: usize) -> Result<Self> {
         let matrix = Self::zeros([n, n])?;
         let diagonal = Layout::from_axes(0, [(n, n as isize + 1)])?;
-        matrix.view(diagonal).assign(T::ONE)?;
+        matrix.view(diagonal).assign(T::__from_real(1.0))?;
         Ok(matrix)
     }
 }

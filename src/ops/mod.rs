@@ -3,6 +3,7 @@
 //! Inputs broadcast to the destination's shape, and may overlap it. Beside those forms stand
 //! [`pow`], [`floor_div`] and their kin, whose left operand may be a scalar, and [`broadcast_shapes`].
 
+pub(crate) mod complex;
 mod copy;
 mod create;
 mod elementwise;
@@ -14,6 +15,7 @@ pub(crate) mod random;
 mod reduce;
 pub(crate) mod shape;
 
+pub use complex::conj_into;
 pub use copy::cast_into;
 pub use elementwise::*;
 pub use index::take_into;

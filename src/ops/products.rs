@@ -3,9 +3,9 @@
 use crate::array::{Shape, broadcast_shapes};
 use crate::engine::axes::resolve;
 use crate::error::ensure;
-use crate::{Array, Axes, AxisIndex, Number, Result};
+use crate::{AnyNumber, Array, Axes, AxisIndex, DType, Result};
 
-impl<T: Number> Array<T> {
+impl<T: AnyNumber> Array<T> {
     /// The sums of products over `axes` of this array and `other_axes` of the other, paired in
     /// order. The result has the remaining axes of this array, then those of the other. It is one
     /// [`matmul`](Self::matmul).
@@ -47,7 +47,7 @@ impl<T: Number> Array<T> {
     }
 
     /// The dot products of the vectors along `axis` of each array; the other axes broadcast. Half
-    /// types are computed in `f32`.
+    /// types are computed in `f32`, and this array is conjugated if it is complex.
     pub fn vecdot(&self, other: &Self, axis: impl AxisIndex) -> Result<Self> {
         let lines = |x: &Self| x.move_axis(resolve("vecdot", axis, x.shape())?, -1);
         let (a, b) = (lines(self)?, lines(other)?);
@@ -61,10 +61,11 @@ impl<T: Number> Array<T> {
             a.shape()[a.ndim() - 1],
             b.shape()[b.ndim() - 1]
         );
-        if T::DTYPE == <T::Wide as crate::Element>::DTYPE {
-            return a.try_mul(&b)?.sum_axis(-1)?.cast();
+        if matches!(T::ELEMENT_TYPE, DType::F16 | DType::BF16) {
+            return a.cast::<f32>()?.try_mul(b.cast::<f32>()?)?.sum_axis(-1)?.cast();
         }
-        a.cast::<T::Wide>()?.try_mul(b.cast::<T::Wide>()?)?.sum_axis(-1)?.cast()
+        let a = if T::ELEMENT_TYPE.is_complex() { a.conj()? } else { a };
+        a.try_mul(&b)?.sum_axis(-1)?.cast()
     }
 
     /// The matrix of each element times each of the other's. As in NumPy, both are flattened.

@@ -7,7 +7,7 @@ use syn::Result;
 use crate::function::{Function, Instance};
 
 pub fn expand(options: TokenStream, item: TokenStream) -> Result<TokenStream> {
-    let function = Function::parse(options, item, &["_emulate"])?;
+    let function = Function::parse(options, item, &["_emulate", "_others", "_prefix"])?;
     let (inputs, names) = function.element_inputs()?;
     let (name, std, output) = (function.name(), &function.std, function.return_type()?);
     let private = quote!(#std::__private);
@@ -22,7 +22,7 @@ pub fn expand(options: TokenStream, item: TokenStream) -> Result<TokenStream> {
             #gpu
             #piece_gpu
             #[cfg(not(target_arch = "nvptx64"))]
-            static #kernel: #private::MapKernel = #private::MapKernel::new::<#body>(::core::stringify!(#name), #entry, #piece);
+            static #kernel: #private::MapKernel = #private::MapKernel::new::<#body>(::core::stringify!(#name), #entry, #piece, __OTHERS);
             #[cfg(not(target_arch = "nvptx64"))]
             unsafe impl #private::Elementwise<<#host as __Call>::In, <#host as #private::Map>::Out> for #name {
                 fn kernel() -> &'static #private::MapKernel {
@@ -35,6 +35,7 @@ pub fn expand(options: TokenStream, item: TokenStream) -> Result<TokenStream> {
     let (declaration, body, callee) =
         (function.declare(), function.element_body(), function.callee());
     let impl_map = function.element_impl(quote!(#private::Map));
+    let others = function.others(quote!(MapKernel));
     Ok(quote! {
         #declaration
         #[allow(dead_code)]
@@ -48,6 +49,7 @@ pub fn expand(options: TokenStream, item: TokenStream) -> Result<TokenStream> {
                     #callee(#(#names),*)
                 }
             }
+            #others
             #(#each)*
             #[cfg(not(target_arch = "nvptx64"))]
             impl #name {

@@ -5,7 +5,7 @@ use syn::{GenericArgument, Generics, Path, PathArguments, TypeParamBound, WhereP
 
 use crate::function::last_name;
 
-const OURS: &str = "Element Number Float Integer Bits";
+const OURS: &str = "Element Number Float Integer Bits AnyElement AnyNumber AnyFloat";
 
 /// The other traits that `Portable<T>` has wherever `T` has them.
 const PASSED_ON: &str = "Copy Clone Default Sized Send Sync Debug Display PartialEq PartialOrd \

@@ -8,8 +8,8 @@ use syn::{Error, Result};
 use crate::function::{Function, Instance, located_at};
 
 pub fn expand(options: TokenStream, item: TokenStream) -> Result<TokenStream> {
-    let function =
-        Function::parse(options, item, &["identity", "reduce", "finish", "output", "_emulate"])?;
+    let known = ["identity", "reduce", "finish", "output", "_emulate", "_others", "_prefix"];
+    let function = Function::parse(options, item, &known)?;
     let (name, std) = (function.name(), &function.std);
     let private = quote!(#std::__private);
 
@@ -41,7 +41,7 @@ pub fn expand(options: TokenStream, item: TokenStream) -> Result<TokenStream> {
             #combine_gpu
             #[cfg(not(target_arch = "nvptx64"))]
             static #kernel: #private::ReduceKernel =
-                #private::ReduceKernel::new::<#body>(::core::stringify!(#name), #first, #combine, [#(#pieces),*]);
+                #private::ReduceKernel::new::<#body>(::core::stringify!(#name), #first, #combine, [#(#pieces),*], __OTHERS);
             #[cfg(not(target_arch = "nvptx64"))]
             unsafe impl #private::Reduction<<#host as __Call>::In, <#host as #private::Reduce>::Out> for #name {
                 fn kernel() -> &'static #private::ReduceKernel {
@@ -52,11 +52,13 @@ pub fn expand(options: TokenStream, item: TokenStream) -> Result<TokenStream> {
     });
 
     let (declaration, steps) = (function.declare(), steps(&function)?);
+    let others = function.others(quote!(ReduceKernel));
     Ok(quote! {
         #declaration
         #[allow(dead_code)]
         const _: () = {
             #steps
+            #others
             #(#each)*
             #[cfg(not(target_arch = "nvptx64"))]
             impl #name {

@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 
 use crate::__private::Bounds;
 use crate::loops::{Combine, Cursor, Inputs, Kind, Map, Outputs, Reduce, THREADS, runs};
-use crate::number::{DType, Element};
+use crate::number::{AnyElement, DType};
 
 /// Runs one GPU thread on the CPU, given a pointer to each parameter.
 pub type ThreadBody = unsafe fn(*const *const u8);
@@ -63,6 +63,22 @@ pub struct RawKernel {
     pub slices: &'static [bool],
 }
 
+/// A way in which a built-in function serves types that it has no instance for. The function declares
+/// each, with `_others = […]`, because none is right for every function.
+#[derive(Debug)]
+pub enum Others<K: 'static> {
+    /// It only moves bits, so any type runs as the one of its size that is listed.
+    Bits,
+    /// It gives a signed integer the bits that it gives the unsigned one of that size.
+    Wrapping,
+    /// It treats `bool` as the `u8` 0 or 1, and gives a `bool` result no other value.
+    Bool,
+    /// Its result for a narrow type is that for a wider one, converted back.
+    Widened,
+    /// They are among the instances of another function.
+    In(&'static [&'static K]),
+}
+
 /// An `#[elementwise]` function, for one choice of its types.
 #[derive(Debug)]
 pub struct MapKernel {
@@ -75,10 +91,16 @@ pub struct MapKernel {
     pub lanes: usize,
     pub packets: usize,
     pub run: unsafe fn(&[Cursor], usize),
+    pub others: &'static [Others<Self>],
 }
 
 impl MapKernel {
-    pub const fn new<M: Map>(name: &'static str, entry: Entry, piece: Entry) -> Self {
+    pub const fn new<M: Map>(
+        name: &'static str,
+        entry: Entry,
+        piece: Entry,
+        others: &'static [Others<Self>],
+    ) -> Self {
         let (inputs, outputs) = (M::In::KINDS, M::Out::KINDS);
         Self {
             name,
@@ -89,6 +111,7 @@ impl MapKernel {
             lanes: M::LANES,
             packets: M::PACKETS,
             run: runs::map::<M>,
+            others,
         }
     }
 }
@@ -120,6 +143,7 @@ pub struct ReduceKernel {
     pub output: DType,
     pub start: unsafe fn(*mut u8, usize),
     pub finish: unsafe fn(*const u8, *mut u8, usize, usize),
+    pub others: &'static [Others<Self>],
 }
 
 impl ReduceKernel {
@@ -128,6 +152,7 @@ impl ReduceKernel {
         first: Entry,
         combine: Entry,
         pieces: [Entry; 4],
+        others: &'static [Others<Self>],
     ) -> Self {
         assert!(size_of::<R::Acc>() > 0, "a reduction's accumulator cannot be empty");
         Self {
@@ -136,9 +161,10 @@ impl ReduceKernel {
             combine: ReducePass::new::<Combine<R>>(combine),
             pieces,
             accumulator_bytes: size_of::<R::Acc>(),
-            output: R::Out::DTYPE,
+            output: R::Out::ELEMENT_TYPE,
             start: runs::start::<R>,
             finish: runs::finish::<R>,
+            others,
         }
     }
 }
@@ -186,17 +212,17 @@ pub unsafe trait Reduction<In, Out> {
 
 /// Makes something for each element type that it is asked about, such as an array.
 pub trait Maker {
-    type Of<T: Element>;
-    fn make<T: Element>(&mut self) -> Self::Of<T>;
+    type Of<T: AnyElement>;
+    fn make<T: AnyElement>(&mut self) -> Self::Of<T>;
 }
 
-/// An element or a tuple of them. Only this crate knows that no tuple is an [`Element`].
+/// An element or a tuple of them. Only this crate knows that no tuple is an [`AnyElement`].
 pub trait Elements {
     type Each<M: Maker>;
     fn each<M: Maker>(maker: &mut M) -> Self::Each<M>;
 }
 
-impl<T: Element> Elements for T {
+impl<T: AnyElement> Elements for T {
     type Each<M: Maker> = M::Of<T>;
 
     fn each<M: Maker>(maker: &mut M) -> M::Of<T> {
@@ -206,7 +232,7 @@ impl<T: Element> Elements for T {
 
 macro_rules! element_tuples {
     ($(($($type:ident),*))*) => {$(
-        impl<$($type: Element),*> Elements for ($($type,)*) {
+        impl<$($type: AnyElement),*> Elements for ($($type,)*) {
             type Each<M: Maker> = ($(M::Of<$type>,)*);
 
             fn each<M: Maker>(maker: &mut M) -> Self::Each<M> {

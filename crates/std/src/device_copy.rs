@@ -1,6 +1,7 @@
 //! The types that may cross between the host and a device.
 
-use crate::number::{DType, Element, Portable};
+use crate::Complex;
+use crate::number::{AnyElement, Component, DType, Element, Portable};
 use crate::signature::Fingerprint;
 
 /// A type whose bytes mean the same on the host and the GPU, so a kernel may take it by value and a
@@ -34,7 +35,13 @@ macro_rules! elements {
     )*};
 }
 
-elements!(bool, u8, i32, u32, i64, u64, half::f16, half::bf16, f32, f64);
+elements!(bool, u8, i8, u16, i16, i32, u32, i64, u64, half::f16, half::bf16, f32, f64);
+
+// SAFETY: `repr(C)`, and made of two `T`s.
+unsafe impl<T: Component> DeviceCopy for Complex<T> {
+    const __DTYPE: Option<DType> = Some(Self::ELEMENT_TYPE);
+    const __FINGERPRINT: Fingerprint = Fingerprint::named::<Self>(Self::ELEMENT_TYPE.name());
+}
 
 macro_rules! plain {
     ($($type:ty),*) => {$(
@@ -45,7 +52,7 @@ macro_rules! plain {
     )*};
 }
 
-plain!(char, i8, u16, i16, u128, i128, usize, isize);
+plain!(char, u128, i128, usize, isize);
 
 #[cfg(feature = "glam")]
 mod glam_types {

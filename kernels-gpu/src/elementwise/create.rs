@@ -2,7 +2,7 @@
 
 use cuda_std::prelude::*;
 
-#[elementwise(T = [f32, f64, f16, bf16, u8, u32, u64])]
+#[elementwise(T = [f32, f64, f16, bf16, u8, u16, u32, u64], _others = [Wrapping])]
 pub fn arange<T: Number>(index: Index) -> T {
     (index.get() as u64).cast()
 }

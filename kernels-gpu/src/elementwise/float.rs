@@ -2,42 +2,42 @@
 
 use cuda_std::prelude::*;
 
-#[elementwise(T = floats)]
+#[elementwise(T = floats, _others = [In(crate::complex::sqrt::INSTANCES)])]
 pub fn sqrt<T: Float>(x: T) -> T {
     x.sqrt()
 }
 
-#[elementwise(T = floats)]
+#[elementwise(T = floats, _others = [In(crate::complex::exp::INSTANCES)])]
 pub fn exp<T: Float>(x: T) -> T {
     x.exp()
 }
 
-#[elementwise(T = floats)]
+#[elementwise(T = floats, _others = [In(crate::complex::exp_m1::INSTANCES), Widened])]
 pub fn exp_m1<T: Float>(x: T) -> T {
     x.exp_m1()
 }
 
-#[elementwise(T = floats)]
+#[elementwise(T = floats, _others = [In(crate::complex::ln::INSTANCES)])]
 pub fn ln<T: Float>(x: T) -> T {
     x.ln()
 }
 
-#[elementwise(T = floats)]
+#[elementwise(T = floats, _others = [In(crate::complex::ln_1p::INSTANCES), Widened])]
 pub fn ln_1p<T: Float>(x: T) -> T {
     x.ln_1p()
 }
 
-#[elementwise(T = floats)]
+#[elementwise(T = floats, _others = [In(crate::complex::sin::INSTANCES), Widened])]
 pub fn sin<T: Float>(x: T) -> T {
     x.sin()
 }
 
-#[elementwise(T = floats)]
+#[elementwise(T = floats, _others = [In(crate::complex::cos::INSTANCES), Widened])]
 pub fn cos<T: Float>(x: T) -> T {
     x.cos()
 }
 
-#[elementwise(T = floats)]
+#[elementwise(T = floats, _others = [In(crate::complex::tanh::INSTANCES), Widened])]
 pub fn tanh<T: Float>(x: T) -> T {
     x.tanh()
 }
@@ -57,7 +57,7 @@ pub fn round<T: Float>(x: T) -> T {
     x.round()
 }
 
-#[elementwise(T = floats)]
+#[elementwise(T = floats, _others = [In(crate::complex::is_nan::INSTANCES)])]
 pub fn is_nan<T: Float>(x: T) -> bool {
     x.is_nan()
 }
@@ -67,7 +67,7 @@ pub fn trunc<T: Float>(x: T) -> T {
     math::trunc(x)
 }
 
-#[elementwise(T = floats)]
+#[elementwise(T = floats, _others = [In(crate::complex::round_ties_even::INSTANCES)])]
 pub fn round_ties_even<T: Float>(x: T) -> T {
     math::round_ties_even(x)
 }

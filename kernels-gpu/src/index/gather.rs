@@ -2,11 +2,13 @@
 
 use core::marker::PhantomData;
 
+use cuda_std::Complex;
+use cuda_std::number::AnyElement;
 use cuda_std::prelude::*;
 
 use super::walk::{Addresses, THREADS, Visitor, Walk, load, thread_number};
 
-#[reduction(T = integers, identity = true, reduce = |a, b| a & b)]
+#[reduction(T = [u8, i8, u16, i16, i32, u32, i64, u64], identity = true, reduce = |a, b| a & b)]
 pub fn all_within<T: Integer>(index: T, low: T, high: T) -> bool {
     (low <= index) & (index <= high)
 }
@@ -59,19 +61,19 @@ pub struct Gather {
     pub walk: Walk,
     pub lookup: Lookup,
     /// Its first bytes are the element that an index outside the axis gives.
-    pub fill: u64,
+    pub fill: [u64; 2],
 }
 
 struct Gathering<'a, T>(&'a Gather, PhantomData<T>);
 
-impl<T: Element> Visitor for Gathering<'_, T> {
+impl<T: AnyElement> Visitor for Gathering<'_, T> {
     #[inline(always)]
     unsafe fn visit<const N: usize>(&self, first: Addresses, step: Addresses) {
         let (Gather { lookup, fill, .. }, [mut from, indices, mut to]) = (self.0, first);
         // SAFETY: the kernel's promise, and only places inside the axis are read.
         unsafe {
             let places = lookup.places::<N>(indices, step[1]);
-            let mut values = [core::mem::transmute_copy::<u64, T>(fill); N];
+            let mut values = [core::mem::transmute_copy::<[u64; 2], T>(fill); N];
             for i in 0..N {
                 if places[i] < lookup.len {
                     values[i] =
@@ -92,8 +94,8 @@ impl<T: Element> Visitor for Gathering<'_, T> {
 /// # Safety
 ///
 /// The addresses must be as [`Gather`] describes them. The indices may have any values.
-#[kernel(T = [u8, f16, u32, u64], max_threads = THREADS, min_blocks = 4)]
-pub unsafe fn gather<T: Element>(job: Gather) {
+#[kernel(T = [u8, u16, u32, u64, Complex<f64>], max_threads = THREADS, min_blocks = 4)]
+pub unsafe fn gather<T: AnyElement>(job: Gather) {
     // SAFETY: the caller's promise.
     unsafe { job.walk.run(thread_number(), &Gathering::<T>(&job, PhantomData)) }
 }

@@ -1,6 +1,8 @@
 //! Copying many matrices side by side into one, in a single launch.
 
 use cuda_std::__private::Divisor;
+use cuda_std::Complex;
+use cuda_std::number::AnyElement;
 use cuda_std::prelude::*;
 
 use super::walk::{BATCH, THREADS};
@@ -81,8 +83,8 @@ impl Join {
 ///
 /// `job` must describe matrices of `T`, with the output apart from the others. Blocks must have
 /// [`THREADS`] threads.
-#[kernel(T = [u8, f16, u32, u64], max_threads = THREADS, min_blocks = 3)]
-pub unsafe fn join_wide<T: Element>(#[grid_constant] job: &Join) {
+#[kernel(T = [u8, u16, u32, u64, Complex<f64>], max_threads = THREADS, min_blocks = 3)]
+pub unsafe fn join_wide<T: AnyElement>(#[grid_constant] job: &Join) {
     let first = u64::from(thread::block_idx_x()) * SHARE as u64 + u64::from(thread::thread_idx_x());
     let (rows, columns, out) = (job.rows, job.columns, job.out);
     let (start, (down, across)) = (columns.divide(first), columns.divide(THREADS.into()));
@@ -90,7 +92,7 @@ pub unsafe fn join_wide<T: Element>(#[grid_constant] job: &Join) {
         true => (row + down, column + across),
         false => (row + down + 1, column + across - columns.value),
     };
-    let (mut values, mut part, mut known) = ([T::ZERO; BATCH], Matrix::default(), 0..0);
+    let (mut values, mut part, mut known) = ([T::default(); BATCH], Matrix::default(), 0..0);
     // SAFETY: the caller's promise.
     unsafe {
         let (mut row, mut column) = start;
@@ -119,7 +121,7 @@ pub unsafe fn join_wide<T: Element>(#[grid_constant] job: &Join) {
 /// # Safety
 ///
 /// As for [`join_wide`], with a block for each tile, and dynamic shared memory for the widest.
-#[kernel(T = [u8, f16, u32, u64], max_threads = THREADS, min_blocks = 5)]
+#[kernel(T = [u8, u16, u32, u64], max_threads = THREADS, min_blocks = 5)]
 pub unsafe fn join_narrow<T: Element>(#[grid_constant] job: &Join) {
     let (tile, sources) = (Shared::<T>::dynamic(), shared![[u64; 2]; TILE_BYTES]);
     let (widest, pitch) = ((TILE_BYTES / size_of::<T>()) as u64, pitch(size_of::<T>()) as u32);

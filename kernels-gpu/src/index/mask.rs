@@ -1,5 +1,7 @@
 //! Selection by a mask.
 
+use cuda_std::Complex;
+use cuda_std::number::AnyElement;
 use cuda_std::prelude::*;
 
 use super::walk::{Addresses, THREADS, Visitor, Walk, advanced, thread_number};
@@ -38,11 +40,11 @@ pub struct Compact {
 /// A [`Compact`] that writes what its function gives for an input's address and position.
 struct Compacting<'a, F>(&'a Compact, F);
 
-impl<T: Element, F: Fn(u64, u64) -> T> Visitor for Compacting<'_, F> {
+impl<T: AnyElement, F: Fn(u64, u64) -> T> Visitor for Compacting<'_, F> {
     #[inline(always)]
     unsafe fn visit<const N: usize>(&self, first: Addresses, step: Addresses) {
         let Self(job, value) = self;
-        let (mut batch, mut at) = ([(false, 0, T::ZERO); N], first);
+        let (mut batch, mut at) = ([(false, 0, T::default()); N], first);
         for item in &mut batch {
             let [from, position, _] = at;
             let (word, bit) = (position as usize / WORD, position as usize % WORD);
@@ -72,8 +74,8 @@ impl<T: Element, F: Fn(u64, u64) -> T> Visitor for Compacting<'_, F> {
 /// # Safety
 ///
 /// The addresses must be as [`Compact`] describes them, with a row for each bit that is set.
-#[kernel(T = [u8, f16, u32, u64], max_threads = THREADS, min_blocks = 2)]
-pub unsafe fn compact<T: Element>(job: Compact) {
+#[kernel(T = [u8, u16, u32, u64, Complex<f64>], max_threads = THREADS, min_blocks = 2)]
+pub unsafe fn compact<T: AnyElement>(job: Compact) {
     // SAFETY: the caller's promise.
     unsafe { job.walk.run(thread_number(), &Compacting(&job, |from, _| *(from as *const T))) }
 }

@@ -5,7 +5,8 @@
 
 use core::marker::PhantomData;
 
-use cuda_std::number::{DType, Portable};
+use cuda_std::Complex;
+use cuda_std::number::{AnyElement, DType, Portable};
 use cuda_std::prelude::*;
 
 use super::gather::Lookup;
@@ -113,7 +114,7 @@ struct Scattering<'a, T, F> {
     values: PhantomData<T>,
 }
 
-impl<T: Number, F: Fn(Combine, u64, T)> Visitor for Scattering<'_, T, F> {
+impl<T: AnyElement, F: Fn(Combine, u64, T)> Visitor for Scattering<'_, T, F> {
     #[inline(always)]
     unsafe fn visit<const N: usize>(&self, first: Addresses, step: Addresses) {
         let (lookup, [mut to, indices, values]) = (self.job.lookup, first);
@@ -144,7 +145,7 @@ impl Scatter {
     ///
     /// The walk must be over values of `T`.
     #[inline(always)]
-    unsafe fn run<T: Number>(&self, thread: u64, update: impl Fn(Combine, u64, T)) {
+    unsafe fn run<T: AnyElement>(&self, thread: u64, update: impl Fn(Combine, u64, T)) {
         // SAFETY: the caller's promise.
         unsafe { self.walk.run(thread, &Scattering { job: self, update, values: PhantomData }) }
     }
@@ -155,7 +156,7 @@ impl Scatter {
 /// # Safety
 ///
 /// The addresses must be as [`Scatter`] describes them. The indices may have any values.
-#[kernel(T = numbers, max_threads = THREADS, min_blocks = 3)]
+#[kernel(T = [f32, f64, f16, bf16, u8, i8, u16, i16, i32, u32, i64, u64], max_threads = THREADS, min_blocks = 3)]
 pub unsafe fn scatter<T: Number>(job: Scatter) {
     // SAFETY: the caller's promise.
     unsafe { with_accumulator!(directly::<T>(&job), job.widened) }
@@ -179,7 +180,7 @@ unsafe fn directly<T: Number, A: Number>(job: &Scatter) {
 ///
 /// As for [`scatter`]. The target must be contiguous and `widened`, its copies must fit
 /// [`BIN_BYTES`], blocks must have [`THREADS`] threads, and `combine` must not be `Replace`.
-#[kernel(T = numbers, max_threads = THREADS, min_blocks = BINNED_BLOCKS)]
+#[kernel(T = [f32, f64, f16, bf16, u8, i8, u16, i16, i32, u32, i64, u64], max_threads = THREADS, min_blocks = BINNED_BLOCKS)]
 pub unsafe fn scatter_binned<T: Number>(job: Scatter) {
     // SAFETY: the caller's promise.
     unsafe { with_accumulator!(through_bins::<T>(&job), true) }
@@ -250,5 +251,42 @@ unsafe fn in_turn<T: Number, A: Number>(job: &Scatter) {
                 *(to as *mut A) = combine.apply(*(to as *mut A), value.cast());
             });
         }
+    }
+}
+
+/// A [`scatter`] that replaces elements of 16 bytes, whatever its `combine`.
+///
+/// # Safety
+///
+/// As for [`scatter`].
+#[kernel(max_threads = THREADS, min_blocks = 3)]
+pub unsafe fn put_wide(job: Scatter) {
+    // SAFETY: the caller's promise.
+    unsafe { replace_wide(&job, thread_number()) }
+}
+
+/// The whole of a [`put_wide`] on the calling thread.
+///
+/// # Safety
+///
+/// As for [`scatter_alone`].
+pub unsafe fn put_wide_alone(job: &Scatter) {
+    // SAFETY: the caller's promise.
+    (0..job.walk.threads).for_each(|thread| unsafe { replace_wide(job, thread) });
+}
+
+#[inline(always)]
+unsafe fn replace_wide(job: &Scatter, thread: u64) {
+    let job = Scatter { combine: Combine::Replace, ..*job };
+    // SAFETY: the kernel's promise. One store writes both parts, so they come from one value.
+    unsafe {
+        job.run(
+            thread,
+            #[inline(always)]
+            |_, to, z: Complex<f64>| {
+                let bits = u128::from(z.im.to_bits()) << 64 | u128::from(z.re.to_bits());
+                (to as *mut u128).write_volatile(bits);
+            },
+        );
     }
 }

@@ -2,6 +2,7 @@
 //! it hands out addresses, so a kernel can displace them by an index.
 
 use cuda_std::__private::Divisor;
+use cuda_std::number::AnyElement;
 use cuda_std::prelude::*;
 
 pub const THREADS: u32 = 256;
@@ -104,12 +105,12 @@ pub trait Visitor {
 ///
 /// They must all be readable.
 #[inline(always)]
-pub unsafe fn load<T: Copy, U: Element, const N: usize>(
+pub unsafe fn load<T: Copy, U: AnyElement, const N: usize>(
     mut at: u64,
     step: u64,
     convert: impl Fn(T) -> U,
 ) -> [U; N] {
-    let mut values = [U::ZERO; N];
+    let mut values = [U::default(); N];
     for value in &mut values {
         // SAFETY: the caller's promise.
         *value = convert(unsafe { *(at as *const T) });

@@ -157,6 +157,7 @@ pub unsafe fn matmul_simt<F: Formats>(problem: Problem) {
 /// Signed integers go as unsigned ones, which wrap to the same bits.
 #[reduction(
     T = [f32, f64, f16, bf16, u8, u32, u64],
+    _others = [Wrapping],
     identity = T::Wide::ZERO, reduce = |a, b| a + b, finish = |sum| sum.cast(), output = T,
 )]
 pub fn dot<T: Number>(a: T, b: T) -> T::Wide {

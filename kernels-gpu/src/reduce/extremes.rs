@@ -5,7 +5,8 @@
 use cuda_std::prelude::*;
 
 #[reduction(
-    T = numbers,
+    T = [f32, f64, f16, bf16, u8, i8, u16, i16, i32, u32, i64, u64],
+    _others = [Bool],
     identity = Element::HIGHEST,
     reduce = Element::minimum,
     finish = |least| least.cast(),
@@ -16,7 +17,8 @@ pub fn min<T: Number>(x: T) -> T::Wide {
 }
 
 #[reduction(
-    T = numbers,
+    T = [f32, f64, f16, bf16, u8, i8, u16, i16, i32, u32, i64, u64],
+    _others = [Bool],
     identity = Element::LOWEST,
     reduce = Element::maximum,
     finish = |greatest| greatest.cast(),
@@ -43,6 +45,7 @@ macro_rules! positions {
     ($($name:ident: $position:ty, $worst:ident, $no_better:tt;)*) => {$(
         #[reduction(
             T = numbers,
+            _others = [Bool, Widened],
             identity = (Element::$worst, <$position>::MAX),
             reduce = |a, b| winner(a, b, |x, y| x $no_better y),
             finish = |(_, position)| position.cast(),

@@ -12,6 +12,7 @@ fn average<T: Number>(total: T, count: usize) -> T {
 
 #[reduction(
     T = numbers,
+    _others = [Bool, In(crate::complex::mean::INSTANCES), Widened],
     identity = Element::ZERO,
     reduce = |a, b| a + b,
     finish = |total, count| average(total, count).cast(),
@@ -29,6 +30,7 @@ pub fn wide_mean(x: f16) -> f32 {
 
 #[reduction(
     T = [u8, i32, u32, i64, u64, f16, f64],
+    _others = [Bool, Widened],
     identity = Element::ZERO,
     reduce = |a, b| a + b,
     finish = |total| total.cast(),

@@ -3,7 +3,8 @@
 use cuda_std::prelude::*;
 
 #[reduction(
-    T = [f32, f64, f16, bf16, u8, i32, u32, u64, bool],
+    T = [f32, f64, f16, bf16, u8, i8, u16, i16, i32, u32, i64, u64, bool],
+    _others = [In(crate::complex::sum::INSTANCES)],
     identity = Element::ZERO,
     reduce = |a, b| a + b,
     finish = |total| total.cast(),
@@ -14,7 +15,8 @@ pub fn sum<T: Element>(x: T) -> T::Total {
 }
 
 #[reduction(
-    T = [f32, f64, f16, bf16, u8, i32, u32, u64, bool],
+    T = all,
+    _others = [In(crate::complex::prod::INSTANCES), Widened],
     identity = Element::ONE,
     reduce = |a, b| a * b,
     finish = |total| total.cast(),

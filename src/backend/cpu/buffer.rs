@@ -27,11 +27,12 @@ impl Buffer {
         let bytes = port.kind.bytes();
         let buffer = Self::new(len * bytes);
         if port.scalar {
-            // SAFETY: a scalar is the low bytes of `extra`, and the buffer has room.
+            let bits = port.bits();
+            // SAFETY: a scalar is the first of those bytes, and the buffer has room.
             unsafe {
                 copy(
                     Strided(buffer.address, bytes as i64),
-                    Strided(&raw const port.extra as u64, 0),
+                    Strided(&raw const bits as u64, 0),
                     bytes,
                     len,
                 )
@@ -87,6 +88,7 @@ pub unsafe fn copy(to: Strided, from: Strided, bytes: usize, len: usize) {
             2 => each(to, from, 2, len),
             4 => each(to, from, 4, len),
             8 => each(to, from, 8, len),
+            16 => each(to, from, 16, len),
             _ => each(to, from, bytes, len),
         }
     }

@@ -129,10 +129,11 @@ pub enum Header {
 }
 
 impl PortClass {
-    /// Whether its address is followed by a second word: a length, a count, or the bytes between
-    /// two chunks' partial results.
+    /// Whether its address is followed by a second word: a length, a count, the bytes between two
+    /// chunks' partial results, or the rest of a scalar.
     pub fn has_extra(&self) -> bool {
         !matches!(self.kind, Kind::Element(_))
+            || self.scalar && self.kind.bytes() > size_of::<u64>()
     }
 
     pub fn moves_on(&self, axis: usize) -> bool {
@@ -314,8 +315,10 @@ impl Builder {
             let moves =
                 strides.clone().rev().fold(0, |bits, stride| bits << 1 | u16::from(stride != 0));
             let class = PortClass { kind: port.kind, scalar: port.scalar, moves, packing };
-            words.push(if port.scalar { port.extra } else { port.address });
-            words.extend(class.has_extra().then_some(port.extra));
+            let [first, second] =
+                if port.scalar { port.bits() } else { [port.address, port.extra] };
+            words.push(first);
+            words.extend(class.has_extra().then_some(second));
             words.extend(strides.filter(|&stride| stride != 0).map(|stride| stride as u64));
             class
         };

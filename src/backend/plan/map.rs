@@ -100,12 +100,14 @@ impl MapPlan {
         })
     }
 
-    /// The words of a [`launch`](Self::launch)'s parameter that hold a port's address, and its scalar.
-    pub fn words_of(port: usize) -> (usize, usize) {
+    /// The word of a [`launch`](Self::launch)'s parameter that holds a port's address, and those that
+    /// hold its scalar's [bits](super::Port::bits).
+    pub fn words_of(port: usize) -> (usize, [usize; 2]) {
         let start =
             size_of::<MapShape>() + size_of::<[Divisor; MAX_AXES]>() + port * size_of::<Operand>();
         let word = |offset| (start + offset) / size_of::<u64>();
-        (word(std::mem::offset_of!(Operand, address)), word(std::mem::offset_of!(Operand, extra)))
+        let address = word(std::mem::offset_of!(Operand, address));
+        (address, [word(std::mem::offset_of!(Operand, extra)), address])
     }
 
     /// The launch of `kernel`'s loop on the GPU.

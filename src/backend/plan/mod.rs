@@ -21,7 +21,7 @@ pub struct Port {
     pub kind: Kind,
     pub scalar: bool,
     /// The engine's number for its storage. Until the loop is about to run, `address` counts from
-    /// that storage's start.
+    /// that storage's start. A scalar has its [bits](Self::bits) there.
     pub slot: u16,
     pub address: u64,
     pub extra: u64,
@@ -61,6 +61,17 @@ impl Port {
     /// Whether the loop reads or writes this operand's memory element by element.
     pub fn is_streamed(&self) -> bool {
         !self.scalar && self.kind.bytes() > 0
+    }
+
+    /// A scalar's bytes, followed by zeros.
+    #[inline]
+    pub fn bits(&self) -> [u64; 2] {
+        [self.extra, self.address]
+    }
+
+    /// How many of those words count.
+    pub fn scalar_words(&self) -> usize {
+        self.kind.bytes().div_ceil(size_of::<u64>())
     }
 
     pub fn has_storage(&self) -> bool {

@@ -95,8 +95,10 @@ fn alternate(
     }
     let (target, size) = (model.ports[1], model.ports[1].kind.bytes());
     hull.start -= hull.start % ALIGNMENT as usize;
-    // The shadow must not cost much more than the scratch memory that it replaces.
-    if hull.len() as u64 > 2 * volume(&model.axes) * size as u64 {
+    // The shadow must not cost much more than the scratch memory that it replaces, nor end inside
+    // a complex element.
+    if hull.len() as u64 > 2 * volume(&model.axes) * size as u64 || !hull.len().is_multiple_of(size)
+    {
         return;
     }
     let shadow = scratch(hull.len());

@@ -260,7 +260,9 @@ impl Scheduler<'_> {
             let clashes = |(port, place): (&Port, &Place)| {
                 port.has_storage()
                     && port.slot == target.slot
-                    && !(port.is_streamed() && *place == store.place)
+                    && !(port.is_streamed()
+                        && port.kind.bytes() == target.kind.bytes()
+                        && *place == store.place)
                     && overlap(
                         &group.frame.span(port, place),
                         &group.frame.span(target, &store.place),

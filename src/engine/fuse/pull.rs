@@ -52,6 +52,9 @@ impl Scheduler<'_> {
         if let Some(write) =
             visible().next_back().filter(|write| source.is_streamed() && !is_in_memory(write))
         {
+            if source.kind.bytes() != self.records[write.record].ports[write.port].kind.bytes() {
+                return Err(refuse(write, "it is read both as complex numbers and as their parts"));
+            }
             return self
                 .recompute(group, write, &load.place)?
                 .map_err(|reason| refuse(write, reason));

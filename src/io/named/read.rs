@@ -12,7 +12,7 @@ use crate::array::Untyped;
 use crate::error::{ensure, error};
 use crate::io::naming;
 use crate::io::npy::{Header, read_up_to};
-use crate::{Array, DType, Element, Error, Result};
+use crate::{AnyElement, Array, DType, Error, Result};
 
 /// The most names that an error lists.
 const LISTED: usize = 12;
@@ -98,17 +98,17 @@ impl ArrayFile {
     }
 
     /// A contiguous array on the current device. `T` must be its [`dtype`](Self::dtype).
-    pub fn read<T: Element>(&self, name: &str) -> Result<Array<T>> {
+    pub fn read<T: AnyElement>(&self, name: &str) -> Result<Array<T>> {
         self.with(name, |source| {
-            let (held, wanted) = (source.header(name)?.dtype, T::DTYPE);
+            let (held, wanted) = (source.header(name)?.dtype, T::ELEMENT_TYPE);
             ensure!(held == wanted, Format, "it holds {held}, not {wanted}; `read_as` converts");
             source.load(name, wanted).map(Array::from_raw)
         })
     }
 
     /// Like [`read`](Self::read), but converts any stored type as [`Array::cast`] does.
-    pub fn read_as<T: Element>(&self, name: &str) -> Result<Array<T>> {
-        self.with(name, |source| source.load(name, T::DTYPE).map(Array::from_raw))
+    pub fn read_as<T: AnyElement>(&self, name: &str) -> Result<Array<T>> {
+        self.with(name, |source| source.load(name, T::ELEMENT_TYPE).map(Array::from_raw))
     }
 
     /// Runs `action` if the array exists, and names it and the file in any error.

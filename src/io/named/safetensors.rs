@@ -27,9 +27,9 @@ const LONGEST: u64 = 16 << 20;
 const RESERVED: &str = "__metadata__";
 
 /// Each type in the file, how its bytes are read, and what they then are.
-const TYPES: [(&str, NpyType, DType); 13] = {
+const TYPES: [(&str, NpyType, DType); 14] = {
     const fn plain(name: &str, stored: NpyType) -> (&str, NpyType, DType) {
-        (name, stored, stored.widened())
+        (name, stored, stored.dtype())
     }
     [
         plain("BOOL", NpyType::Bool),
@@ -45,6 +45,7 @@ const TYPES: [(&str, NpyType, DType); 13] = {
         ("BF16", NpyType::F16, DType::BF16),
         plain("F32", NpyType::F32),
         plain("F64", NpyType::F64),
+        plain("C64", NpyType::ComplexF32),
     ]
 };
 
@@ -211,7 +212,7 @@ pub fn write(
     for (name, array) in &arrays {
         ensure!(name != RESERVED, InvalidInput, "the format reserves the name {RESERVED:?}");
         let size = array.dtype.size();
-        let exact = TYPES.into_iter().find(|it| it.2 == array.dtype && it.1.size() == size);
+        let exact = TYPES.into_iter().find(|it| it.2 == array.dtype);
         let (dtype, ..) =
             exact.ok_or_else(|| error!(Format, "{name:?}: safetensors has no {}", array.dtype))?;
         let bytes = end..end.saturating_add((array.layout.len() * size) as u64);

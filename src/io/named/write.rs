@@ -11,7 +11,7 @@ use crate::error::ensure;
 use crate::io::naming;
 use crate::io::output::OutputFile;
 use crate::runtime::capture;
-use crate::{Array, Element, Error, Result};
+use crate::{AnyElement, Array, Error, Result};
 
 /// Arrays of any types, devices and strides, to be saved in one file. It holds handles, so what is
 /// saved is what they contain by then.
@@ -39,7 +39,7 @@ impl NamedArrays {
 
     /// Adds an array. Saving fails if two have one name.
     #[must_use]
-    pub fn with<T: Element>(mut self, name: impl Into<String>, array: &Array<T>) -> Self {
+    pub fn with<T: AnyElement>(mut self, name: impl Into<String>, array: &Array<T>) -> Self {
         self.arrays.push((name.into(), array.raw.clone()));
         self
     }

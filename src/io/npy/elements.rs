@@ -3,6 +3,7 @@
 use std::io::{Read, Write};
 
 use super::{Header, NpyType, pieces};
+use crate::array::types::component;
 use crate::array::{Layout, Untyped, transfer};
 use crate::runtime::capture;
 use crate::{DType, Device, Error, Result};
@@ -26,22 +27,25 @@ pub fn load(header: &Header, source: &mut dyn Read, dtype: DType) -> Result<Unty
     Ok(converted)
 }
 
-/// The widened elements, in the file's order.
+/// The elements, in the file's order.
 fn upload(header: &Header, source: &mut dyn Read) -> Result<Untyped> {
     let Header { stored, dtype, swapped, .. } = *header;
-    assert_eq!(dtype.size(), stored.widened().size());
+    assert_eq!(dtype.size(), stored.size());
     let len = header.shape.iter().product();
     let flat = Untyped::empty(Device::current()?, dtype, &[len])?;
-    let (mut bytes, mut wide) = (Vec::new(), Vec::new());
+    let mut bytes = Vec::new();
     for piece in pieces(len) {
         bytes.resize(piece.len() * stored.size(), 0);
         source.read_exact(&mut bytes).map_err(Error::io)?;
         if swapped {
-            swap_bytes(&mut bytes, stored.size());
+            swap_bytes(&mut bytes, component(dtype).size());
         }
-        let elements = decode(stored, &mut bytes, &mut wide);
-        // SAFETY: `decode` gives as many valid elements of the widened type as were read.
-        unsafe { transfer::write(&flat.view(flat.layout.narrowed(0, piece)), elements.as_ptr())? };
+        if stored == NpyType::Bool {
+            // NumPy takes any byte but 0 for true; Rust allows only 1.
+            bytes.iter_mut().for_each(|byte| *byte = u8::from(*byte != 0));
+        }
+        // SAFETY: those are the piece's elements, and any bits are valid in the other types.
+        unsafe { transfer::write(&flat.view(flat.layout.narrowed(0, piece)), bytes.as_ptr())? };
     }
     Ok(flat)
 }
@@ -57,24 +61,6 @@ pub fn write_elements(array: &Untyped, output: &mut dyn Write) -> Result<()> {
         output.write_all(&bytes).map_err(Error::io)?;
     }
     Ok(())
-}
-
-/// Stored elements as valid ones of the widened type: in place, or else in `wide`.
-fn decode<'a>(stored: NpyType, bytes: &'a mut [u8], wide: &'a mut Vec<[u8; 4]>) -> &'a [u8] {
-    let pairs = bytes.as_chunks::<2>().0.iter();
-    wide.clear();
-    match stored {
-        NpyType::I8 => wide.extend(bytes.iter().map(|&x| i32::from(x as i8).to_ne_bytes())),
-        NpyType::I16 => wide.extend(pairs.map(|&x| i32::from(i16::from_ne_bytes(x)).to_ne_bytes())),
-        NpyType::U16 => wide.extend(pairs.map(|&x| u32::from(u16::from_ne_bytes(x)).to_ne_bytes())),
-        NpyType::Bool => {
-            // NumPy takes any byte but 0 for true; Rust allows only 1.
-            bytes.iter_mut().for_each(|byte| *byte = u8::from(*byte != 0));
-            return bytes;
-        }
-        _ => return bytes,
-    }
-    wide.as_flattened()
 }
 
 /// Reverses the bytes of each element.

@@ -18,7 +18,7 @@ const LONGEST: usize = 1 << 20;
 #[derive(Debug)]
 pub struct Header {
     pub stored: NpyType,
-    /// What the elements mean: the widened type, but for `bf16`, which is stored like `f16`.
+    /// What the elements mean: the stored type, but for `bf16`, which is stored like `f16`.
     pub dtype: DType,
     /// Whether the byte order is not this machine's.
     pub swapped: bool,
@@ -119,13 +119,13 @@ fn element_type(descr: &str) -> Result<(NpyType, bool)> {
         ));
     }
     let (what, way_out) = match code.chars().next() {
-        Some('c') => ("complex numbers", "save `.real` and `.imag` separately"),
+        Some('c') => ("complex long doubles", "save `.astype('complex128')` instead"),
         Some('O') => ("Python objects", "convert them with `astype` before saving"),
         Some('S' | 'U' | 'a') => ("strings", "convert them with `astype` before saving"),
         Some('M' | 'm') => ("dates or durations", "save `.astype('int64')` instead"),
         Some('f') => ("long doubles", "save `.astype('float64')` instead"),
         Some('V') => ("raw bytes, as bfloat16 is saved", "save `.astype('float32')` instead"),
-        _ => ("an unknown type", "save booleans, integers or floats"),
+        _ => ("an unknown type", "save booleans or numbers"),
     };
     Err(error!(Format, "it holds {what} ({descr:?}), which no array can; {way_out}"))
 }
@@ -156,7 +156,7 @@ impl<'a> Parser<'a> {
         let (stored, swapped) = element.ok_or_else(|| missing("descr"))?;
         Ok(Header {
             stored,
-            dtype: stored.widened(),
+            dtype: stored.dtype(),
             swapped,
             fortran_order: fortran_order.ok_or_else(|| missing("fortran_order"))?,
             shape: shape.ok_or_else(|| missing("shape"))?,

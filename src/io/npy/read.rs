@@ -9,7 +9,7 @@ use super::header::{Header, read_up_to};
 use super::{NpyType, load};
 use crate::error::ensure;
 use crate::io::naming;
-use crate::{Array, Element, Error, Result};
+use crate::{AnyElement, Array, Error, Result};
 
 /// A `.npy` file whose header has been read, for when its type is not known beforehand.
 ///
@@ -31,7 +31,7 @@ pub struct NpyFile {
 impl NpyFile {
     /// Reads the header, and checks that the file holds all the elements that it claims.
     ///
-    /// Files of complex numbers, objects, strings, dates and structured records are refused.
+    /// Files of objects, strings, dates and structured records are refused.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
         Self::open_unnamed(path).map_err(|error| naming("load", path, error))
@@ -65,8 +65,8 @@ impl NpyFile {
     }
 
     /// The elements, as a contiguous array on the current device. The file must store exactly `T`.
-    pub fn read<T: Element>(self) -> Result<Array<T>> {
-        let (path, stored, wanted) = (self.path.display(), self.stored_type(), T::DTYPE);
+    pub fn read<T: AnyElement>(self) -> Result<Array<T>> {
+        let (path, stored, wanted) = (self.path.display(), self.stored_type(), T::ELEMENT_TYPE);
         ensure!(
             NpyType::of(wanted) == Some(stored),
             Format,
@@ -76,9 +76,9 @@ impl NpyFile {
     }
 
     /// Like [`read`](Self::read), but converts any stored type as [`Array::cast`] does. Nothing is
-    /// lost where `T` is [`NpyType::widened`].
-    pub fn read_as<T: Element>(mut self) -> Result<Array<T>> {
-        load(&self.header, &mut self.elements, T::DTYPE)
+    /// lost where `T` is [`NpyType::dtype`].
+    pub fn read_as<T: AnyElement>(mut self) -> Result<Array<T>> {
+        load(&self.header, &mut self.elements, T::ELEMENT_TYPE)
             .map(Array::from_raw)
             .map_err(|error| naming("load", &self.path, error))
     }
@@ -90,7 +90,7 @@ impl fmt::Debug for NpyFile {
     }
 }
 
-impl<T: Element> Array<T> {
+impl<T: AnyElement> Array<T> {
     /// Loads a `.npy` file that stores exactly `T`, in either order and either byte order, onto the
     /// current device. [`NpyFile`] tells a file's type, and converts it.
     pub fn load_npy(path: impl AsRef<Path>) -> Result<Self> {

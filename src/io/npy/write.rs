@@ -10,9 +10,9 @@ use crate::error::error;
 use crate::io::naming;
 use crate::io::output::OutputFile;
 use crate::runtime::capture;
-use crate::{Array, Element, Error, Result};
+use crate::{AnyElement, Array, Error, Result};
 
-impl<T: Element> Array<T> {
+impl<T: AnyElement> Array<T> {
     /// Waits for the elements, and saves them as a row-major `.npy` file, whatever the strides.
     ///
     /// The file takes its name only when it is whole, so a failure leaves `path` as it was. A pipe,

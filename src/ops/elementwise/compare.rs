@@ -2,14 +2,17 @@
 
 use cuprum_kernels::compare;
 
-use super::forms::{call, methods, renamed};
-use crate::{Array, Element, Operand, Result};
+use super::forms::{call, methods};
+use crate::{AnyElement, AnyOperand, Array, Element, Operand, Result};
 
-methods! { Element:
+methods! { AnyElement, AnyOperand<Value>:
     /// `self == other` for each element, with broadcasting. NaN equals nothing.
     eq(other) -> bool, eq_into = compare::eq;
     /// `self != other` for each element, with broadcasting.
     ne(other) -> bool, ne_into = compare::ne;
+}
+
+methods! { Element:
     /// `self < other` for each element, with broadcasting.
     lt(other) -> bool, lt_into = compare::lt;
     /// `self <= other` for each element, with broadcasting.
@@ -43,7 +46,7 @@ macro_rules! mirrored {
         }
     )*};
     ($from:ident => $to:ident) => {
-        |error| renamed(error, stringify!($from), stringify!($to))
+        |error| error.renamed(stringify!($from), stringify!($to))
     };
 }
 
@@ -61,21 +64,21 @@ impl Array<bool> {
     /// assert_eq!(x.gt(0.0)?.select(&x, 9.0)?.to_vec()?, [9.0, 2.0]);
     /// # Ok::<(), cuprum::Error>(())
     /// ```
-    pub fn select<T: Element>(
+    pub fn select<T: AnyElement>(
         &self,
-        if_true: impl Operand<Element = T>,
-        if_false: impl Operand<Element = T>,
+        if_true: impl AnyOperand<Value = T>,
+        if_false: impl AnyOperand<Value = T>,
     ) -> Result<Array<T>> {
         call!(compare::select, [self, if_true, if_false] -> T)
     }
 }
 
 /// [`select`](Array::select), into `out`.
-pub fn select_into<T: Element>(
+pub fn select_into<T: AnyElement>(
     out: &mut Array<T>,
     mask: impl Operand<Element = bool>,
-    if_true: impl Operand<Element = T>,
-    if_false: impl Operand<Element = T>,
+    if_true: impl AnyOperand<Value = T>,
+    if_false: impl AnyOperand<Value = T>,
 ) -> Result<()> {
     call!(compare::select, [mask, if_true, if_false] => out)
 }

@@ -1,6 +1,6 @@
 //! Macros that give an elementwise kernel its public forms.
 
-use crate::{Error, Result};
+use crate::Result;
 
 /// Operators cannot return an error, so they panic with its message at the caller's line.
 #[track_caller]
@@ -11,17 +11,12 @@ pub(crate) fn or_panic<T>(result: Result<T>) -> T {
     }
 }
 
-/// An error of the kernel `from`, as one of the operation `to`.
-pub(super) fn renamed(error: Error, from: &str, to: &str) -> Error {
-    error.reworded(|text| text.replacen(&format!("`{from}"), &format!("`{to}"), 1))
-}
-
 /// Runs a kernel on operands: into a new array of the given element type, or into an array.
 macro_rules! call {
     ($kernel:ty, [$($operand:ident),*] -> $element:ty) => {
         $crate::engine::builtin::apply(
             <$kernel>::INSTANCES,
-            <$element as $crate::Element>::DTYPE,
+            <$element as $crate::AnyElement>::ELEMENT_TYPE,
             &[$($crate::engine::operand::Sealed::input(&$operand)),*],
         )
         .map($crate::Array::<$element>::from_raw)
@@ -37,7 +32,10 @@ macro_rules! call {
 
 /// Defines methods, each with its write-into form. Operands after `self` may be scalars.
 macro_rules! methods {
-    ($bound:ident: $(
+    ($bound:ident: $($rows:tt)*) => {
+        $crate::ops::elementwise::forms::methods! { $bound, Operand<Element>: $($rows)* }
+    };
+    ($bound:ident, $operands:ident<$item:ident>: $(
         $(#[$doc:meta])*
         $name:ident($($operand:ident),*) -> $element:ty, $into:ident = $kernel:ty;
     )*) => {$(
@@ -45,7 +43,7 @@ macro_rules! methods {
             $(#[$doc])*
             pub fn $name(
                 &self,
-                $($operand: impl $crate::Operand<Element = T>),*
+                $($operand: impl $crate::$operands<$item = T>),*
             ) -> $crate::Result<$crate::Array<$element>> {
                 $crate::ops::elementwise::forms::call!($kernel, [self $(, $operand)*] -> $element)
             }
@@ -54,8 +52,8 @@ macro_rules! methods {
         #[doc = concat!("[`", stringify!($name), "`](crate::Array::", stringify!($name), "), into `out`.")]
         pub fn $into<T: $bound>(
             out: &mut $crate::Array<$element>,
-            x: impl $crate::Operand<Element = T>,
-            $($operand: impl $crate::Operand<Element = T>),*
+            x: impl $crate::$operands<$item = T>,
+            $($operand: impl $crate::$operands<$item = T>),*
         ) -> $crate::Result<()> {
             $crate::ops::elementwise::forms::call!($kernel, [x $(, $operand)*] => out)
         }
@@ -88,12 +86,12 @@ macro_rules! unary_operator {
 /// Defines binary operators, each with its fallible, in-place and write-into forms. The list has
 /// the types of the bound, which may stand on the left as scalars.
 macro_rules! operators {
-    ($bound:ident $scalars:tt: $(
+    ($bound:ident, $operands:ident<$item:ident> $scalars:tt: $(
         $(#[$doc:meta])*
         $symbol:literal $trait:ident::$method:ident, $assign_trait:ident::$assign:ident,
         $try:ident, $try_assign:ident, $into:ident = $kernel:ty;
     )*) => {$(
-        $crate::ops::elementwise::forms::methods! { $bound:
+        $crate::ops::elementwise::forms::methods! { $bound, $operands<$item>:
             #[doc = concat!("`self ", $symbol, " other`, with broadcasting.")]
             $(#[$doc])*
             $try(other) -> T, $into = $kernel;
@@ -103,14 +101,14 @@ macro_rules! operators {
             #[doc = concat!("`self ", $symbol, "= other`; `other` broadcasts to this array's shape.")]
             pub fn $try_assign(
                 &mut self,
-                other: impl $crate::Operand<Element = T>,
+                other: impl $crate::$operands<$item = T>,
             ) -> $crate::Result<()> {
                 let this = &*self;
                 $crate::ops::elementwise::forms::call!($kernel, [this, other] => this)
             }
         }
 
-        impl<T: $bound, O: $crate::Operand<Element = T>> std::ops::$assign_trait<O>
+        impl<T: $bound, O: $crate::$operands<$item = T>> std::ops::$assign_trait<O>
             for $crate::Array<T>
         {
             #[track_caller]
@@ -119,11 +117,11 @@ macro_rules! operators {
             }
         }
 
-        operators!(@one [T: $bound, O: $crate::Operand<Element = T>]
+        operators!(@one [T: $bound, O: $crate::$operands<$item = T>]
             $kernel, $trait::$method, $crate::Array<T>, O, T);
-        operators!(@one [T: $bound, O: $crate::Operand<Element = T>]
+        operators!(@one [T: $bound, O: $crate::$operands<$item = T>]
             $kernel, $trait::$method, &$crate::Array<T>, O, T);
-        operators!(@one [T: $bound, O: $crate::Operand<Element = T>]
+        operators!(@one [T: $bound, O: $crate::$operands<$item = T>]
             $kernel, $trait::$method, &mut $crate::Array<T>, O, T);
         operators!(@one [T: $bound] $kernel, $trait::$method, $crate::Literal<T>, $crate::Array<T>, T);
         operators!(@one [T: $bound] $kernel, $trait::$method, $crate::Literal<T>, &$crate::Array<T>, T);

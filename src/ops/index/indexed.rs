@@ -6,7 +6,9 @@ use std::marker::PhantomData;
 use cuprum_kernels::scatter::Combine;
 
 use super::selection::{Pairing, Selection};
-use crate::{Array, AxisIndex, Element, Integer, Number, Operand, Result};
+use crate::{
+    AnyElement, AnyNumber, AnyOperand, Array, AxisIndex, Integer, Number, Operand, Result,
+};
 
 /// The elements of an array that some indices name, from [`Array::at`] or [`Array::along`].
 ///
@@ -28,7 +30,7 @@ pub struct Indexed<T> {
     element: PhantomData<T>,
 }
 
-impl<T: Element> Array<T> {
+impl<T: AnyElement> Array<T> {
     /// The slices that [`take`](Self::take) would read, without its wait; see [`Indexed`].
     pub fn at<I: Integer>(&self, indices: &Array<I>, axis: impl AxisIndex) -> Result<Indexed<T>> {
         let selection = Selection::new("at", Pairing::Slices, &self.raw, indices, axis)?;
@@ -47,7 +49,7 @@ impl<T: Element> Array<T> {
     }
 }
 
-impl<T: Element> Indexed<T> {
+impl<T: AnyElement> Indexed<T> {
     fn named(&self, operation: &'static str) -> Selection {
         let mut selection = self.selection.clone();
         selection.operation = operation;
@@ -60,17 +62,19 @@ impl<T: Element> Indexed<T> {
     }
 
     /// [`Array::put`], skipping each index that is outside the axis.
-    pub fn put(&mut self, values: impl Operand<Element = T>) -> Result<()> {
+    pub fn put(&mut self, values: impl AnyOperand<Value = T>) -> Result<()> {
         self.named("put").put(values.input())
     }
 }
 
-impl<T: Number> Indexed<T> {
+impl<T: AnyNumber> Indexed<T> {
     /// [`Array::scatter_add`], skipping each index that is outside the axis.
-    pub fn scatter_add(&mut self, values: impl Operand<Element = T>) -> Result<()> {
-        self.named("scatter_add").scatter(Combine::Add, values)
+    pub fn scatter_add(&mut self, values: impl AnyOperand<Value = T>) -> Result<()> {
+        self.named("scatter_add").add(values.input())
     }
+}
 
+impl<T: Number> Indexed<T> {
     /// [`Array::scatter_min`], skipping each index that is outside the axis.
     pub fn scatter_min(&mut self, values: impl Operand<Element = T>) -> Result<()> {
         self.named("scatter_min").scatter(Combine::Min, values)
@@ -82,9 +86,14 @@ impl<T: Number> Indexed<T> {
     }
 }
 
-impl<T: Element> fmt::Debug for Indexed<T> {
+impl<T: AnyElement> fmt::Debug for Indexed<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Selection { array, axis, shape, .. } = &self.selection;
-        write!(f, "Indexed<{}>: {shape:?} along axis {axis} of {:?}", T::DTYPE, array.shape())
+        write!(
+            f,
+            "Indexed<{}>: {shape:?} along axis {axis} of {:?}",
+            T::ELEMENT_TYPE,
+            array.shape()
+        )
     }
 }

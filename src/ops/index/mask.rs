@@ -11,9 +11,9 @@ use crate::engine::walk::{self, Track, instance};
 use crate::error::{ensure, error};
 use crate::ops::select_into;
 use crate::runtime::capture;
-use crate::{Array, DType, Element, Operand, Result, f16};
+use crate::{AnyElement, AnyOperand, Array, Complex, DType, Result};
 
-impl<T: Element> Array<T> {
+impl<T: AnyElement> Array<T> {
     /// A new array of what `mask` selects, in row-major order: NumPy's `x[mask]`.
     ///
     /// The mask has the shape of the array or of its leading axes, and one axis takes their place.
@@ -27,9 +27,8 @@ impl<T: Element> Array<T> {
     /// # Ok::<(), cuprum::Error>(())
     /// ```
     pub fn filter(&self, mask: &Array<bool>) -> Result<Self> {
-        let kernel =
-            instance!(mask::compact, Compact, self.raw.as_bits().dtype, [u8, f16, u32, u64]);
-        compact("filter", kernel, T::DTYPE, &self.raw, &mask.raw).map(Self::from_raw)
+        let kernel = instance!(mask::compact, Compact, self.raw.as_bits().dtype, [u8, u16, u32, u64, Complex<f64>]);
+        compact("filter", kernel, T::ELEMENT_TYPE, &self.raw, &mask.raw).map(Self::from_raw)
     }
 
     /// The coordinates of the elements that are not zero, in row-major order: an array for each
@@ -63,7 +62,7 @@ impl<T: Element> Array<T> {
     pub fn assign_where(
         &mut self,
         mask: &Array<bool>,
-        values: impl Operand<Element = T>,
+        values: impl AnyOperand<Value = T>,
     ) -> Result<()> {
         let old = self.clone();
         select_into(self, mask, values, old)
@@ -94,7 +93,8 @@ impl<T: Element> Array<T> {
                 values.shape()
             )
         })?;
-        let spread = rows.at(&counts.try_sub(1)?.reshape(mask.shape())?, 0)?.take_or(T::ZERO)?;
+        let spread =
+            rows.at(&counts.try_sub(1)?.reshape(mask.shape())?, 0)?.take_or(T::default())?;
         let mask = mask.reshape([mask.shape(), &vec![1; row.len()]].concat())?;
         self.assign_where(&mask, spread)
     }
@@ -115,8 +115,8 @@ fn row_shape<'a>(operation: &str, x: &'a Untyped, mask: &Untyped) -> Result<&'a 
 }
 
 /// Waits for the last of some running counts.
-fn last<T: Element>(counts: &Array<T>) -> Result<T> {
-    if counts.is_empty() { Ok(T::ZERO) } else { counts.get([counts.len() - 1]) }
+fn last<T: AnyElement>(counts: &Array<T>) -> Result<T> {
+    if counts.is_empty() { Ok(T::default()) } else { counts.get([counts.len() - 1]) }
 }
 
 /// Runs a kernel that takes a [`Compact`], reads at most `x`, and writes `dtype`.

@@ -1,13 +1,15 @@
 //! Writing to a selection: choosing the kernel, and what it accumulates in.
 
+use cuda_std::__private::Kernel;
 use cuda_std::warp::WARP_SIZE;
 use cuprum_kernels::scatter::{self, BIN_BYTES, BINNED_BLOCKS, Combine, Scatter, accumulator};
 use cuprum_kernels::walk::THREADS;
-use cuprum_kernels::{arithmetic, compare, convert};
+use cuprum_kernels::{arithmetic, compare};
 
 use super::selection::Selection;
 use crate::array::Untyped;
-use crate::engine::builtin::{apply, apply_into};
+use crate::engine::builtin::apply_into;
+use crate::engine::cast;
 use crate::engine::grid::launch_with;
 use crate::engine::operand::{Input, Operand, Sealed};
 use crate::engine::walk::instance;
@@ -39,32 +41,47 @@ impl Selection {
         this.launch(Combine::Replace, &this.array.as_bits(), &values.as_bits(), None)
     }
 
-    /// Combines the selected elements with `values`, in any way but `Replace`.
+    /// Adds `values` to the selected elements. Complex ones go part by part.
+    pub fn add(self, values: Input<'_>) -> Result<()> {
+        let Some((this, values)) = self.prepare(values)? else { return Ok(()) };
+        let zero = Combine::Add.identity::<f32>();
+        if !values.dtype.is_complex() {
+            return this.accumulate(Combine::Add, zero.input(), &values);
+        }
+        this.array.parts().into_iter().zip(values.parts()).try_for_each(|(array, values)| {
+            let mut part = this.clone();
+            part.array = array;
+            part.accumulate(Combine::Add, zero.input(), &values)
+        })
+    }
+
+    /// Keeps the least or the greatest of each selected element and its `values`.
     pub fn scatter<T: Number>(
         self,
         combine: Combine,
         values: impl Operand<Element = T>,
     ) -> Result<()> {
-        self.accumulate(combine, combine.identity::<T>().input(), values.input())
+        let Some((this, values)) = self.prepare(values.input())? else { return Ok(()) };
+        this.accumulate(combine, combine.identity::<T>().input(), &values)
     }
 
-    fn accumulate(self, combine: Combine, identity: Input<'_>, values: Input<'_>) -> Result<()> {
-        let Some((this, values)) = self.prepare(values)? else { return Ok(()) };
-        let (array, count) = (&this.array, values.layout.len());
+    /// For a prepared selection. `identity` may have any type.
+    fn accumulate(&self, combine: Combine, identity: Input<'_>, values: &Untyped) -> Result<()> {
+        let (array, count) = (&self.array, values.layout.len());
         let (device, len, wide) = (array.device(), array.layout.len(), accumulator(array.dtype));
         // Each of a block's bins ends in an atomic, which should stand for several values.
         let blocks = Some(count / LEAST_SHARE.max(4 * len))
             .filter(|&blocks| blocks > 0 && !device.is_cpu() && len * wide.size() <= BIN_BYTES);
         let widens = wide != array.dtype && len / WIDENED_PER_VALUE <= count;
         if !widens && (blocks.is_none() || array.layout.is_contiguous()) {
-            return this.launch(combine, array, &values, blocks);
+            return self.launch(combine, array, values, blocks);
         }
 
         // One operation reads and writes the array, so that scatters of several threads all count.
         let totals = Untyped::unbound(device, wide, array.shape())?;
-        apply_into(convert::cast::INSTANCES, &totals, &[identity])?;
-        this.launch(combine, &totals, &values, blocks)?;
-        let totals = apply(convert::cast::INSTANCES, array.dtype, &[Input::Array(&totals)])?;
+        cast::into(&totals, identity)?;
+        self.launch(combine, &totals, values, blocks)?;
+        let totals = totals.cast(array.dtype)?;
         let merge = match combine {
             Combine::Min => compare::minimum::INSTANCES,
             Combine::Max => compare::maximum::INSTANCES,
@@ -101,11 +118,17 @@ impl Selection {
         let accesses = [values.read(), self.indices.read(), target.update()];
         macro_rules! of_any_number {
             ($make:ident, $($argument:tt)*) => {
-                $make!($($argument)*, values.dtype, [u8, i32, u32, i64, u64, f16, bf16, f32, f64])
+                $make!($($argument)*, values.dtype, [u8, i8, u16, i16, i32, u32, i64, u64, f16, bf16, f32, f64])
             };
         }
+        // Only a `put` of 16-byte elements comes here with complex ones.
+        let is_wide = values.dtype.is_complex();
         let Some(card) = device.card() else {
-            let run = of_any_number!(function, scatter_alone);
+            let run = if is_wide {
+                scatter::put_wide_alone
+            } else {
+                of_any_number!(function, scatter_alone)
+            };
             let work = Work::cpu("scatter", move || {
                 // SAFETY: work runs only while its memory is held.
                 unsafe { run(&job) };
@@ -115,6 +138,7 @@ impl Selection {
             return unsafe { work::submit(device, &accesses, work) };
         };
         let (kernel, grid, job) = match most_blocks {
+            None if is_wide => (<scatter::put_wide as Kernel<(Scatter,), ()>>::kernel(), grid, job),
             None => (of_any_number!(instance, scatter::scatter, Scatter), grid, job),
             Some(most) => {
                 let bins = target.layout.len();

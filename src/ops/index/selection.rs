@@ -107,7 +107,8 @@ impl Selection {
         if (low, high) == possible {
             return Ok(());
         }
-        let [low, high] = [low, high].map(|it| Input::Scalar(dtype, it.rem_euclid(values) as u64));
+        let [low, high] =
+            [low, high].map(|it| Input::Scalar(dtype, [it.rem_euclid(values) as u64, 0]));
         let inputs = [Input::Array(&self.indices), low, high];
         let inside = fold(all_within::INSTANCES, DType::Bool, &inputs, &(..).into())?;
         if Array::from_raw(inside).item()? { Ok(()) } else { Err(self.first_bad_index(low, high)?) }

@@ -3,10 +3,12 @@
 use cuprum_kernels::scatter::Combine;
 
 use super::selection::{Pairing, Selection};
-use crate::engine::operand::{Operand, Sealed};
-use crate::{Array, AxisIndex, Element, Integer, Number, Result};
+use crate::engine::operand::Sealed;
+use crate::{
+    AnyElement, AnyNumber, AnyOperand, Array, AxisIndex, Integer, Number, Operand, Result,
+};
 
-impl<T: Element> Array<T> {
+impl<T: AnyElement> Array<T> {
     /// A new array of the slices at `indices` along `axis`, as NumPy's `take`: the shape of
     /// `indices` takes the place of that axis. A negative index counts from the end.
     ///
@@ -20,7 +22,9 @@ impl<T: Element> Array<T> {
     /// # Ok::<(), cuprum::Error>(())
     /// ```
     pub fn take<I: Integer>(&self, indices: &Array<I>, axis: usize) -> Result<Self> {
-        Selection::new("take", Pairing::Slices, &self.raw, indices, axis)?.checked()?.take(T::ZERO)
+        Selection::new("take", Pairing::Slices, &self.raw, indices, axis)?
+            .checked()?
+            .take(T::default())
     }
 
     /// A new array in which each line along `axis` is indexed by the matching line of `indices`.
@@ -42,7 +46,7 @@ impl<T: Element> Array<T> {
     ) -> Result<Self> {
         let selection =
             Selection::new("take_along_axis", Pairing::Lines, &self.raw, indices, axis)?;
-        selection.checked()?.take(T::ZERO)
+        selection.checked()?.take(T::default())
     }
 
     /// Overwrites what [`take`](Self::take) would read: NumPy's `x[indices] = values` along `axis`.
@@ -54,7 +58,7 @@ impl<T: Element> Array<T> {
     pub fn put<I: Integer>(
         &mut self,
         indices: &Array<I>,
-        values: impl Operand<Element = T>,
+        values: impl AnyOperand<Value = T>,
         axis: impl AxisIndex,
     ) -> Result<()> {
         let selection = Selection::new("put", Pairing::Slices, &self.raw, indices, axis)?;
@@ -65,7 +69,7 @@ impl<T: Element> Array<T> {
     pub fn put_along_axis<I: Integer>(
         &mut self,
         indices: &Array<I>,
-        values: impl Operand<Element = T>,
+        values: impl AnyOperand<Value = T>,
         axis: impl AxisIndex,
     ) -> Result<()> {
         let selection = Selection::new("put_along_axis", Pairing::Lines, &self.raw, indices, axis)?;
@@ -74,17 +78,17 @@ impl<T: Element> Array<T> {
 }
 
 /// [`Array::take`], into `out`, which must have the result's shape.
-pub fn take_into<T: Element, I: Integer>(
+pub fn take_into<T: AnyElement, I: Integer>(
     out: &mut Array<T>,
     x: &Array<T>,
     indices: &Array<I>,
     axis: usize,
 ) -> Result<()> {
     let selection = Selection::new("take", Pairing::Slices, &x.raw, indices, axis)?;
-    selection.checked()?.gather(&out.raw, T::ZERO.input())
+    selection.checked()?.gather(&out.raw, T::default().input())
 }
 
-impl<T: Number> Array<T> {
+impl<T: AnyNumber> Array<T> {
     /// Adds `values` to the slices at `indices` along `axis`, once for each time that an index
     /// occurs, as `numpy.add.at` does. `values` is a scalar, or an array that broadcasts to the
     /// shape that [`take`](Self::take) would give.
@@ -106,13 +110,15 @@ impl<T: Number> Array<T> {
     pub fn scatter_add<I: Integer>(
         &mut self,
         indices: &Array<I>,
-        values: impl Operand<Element = T>,
+        values: impl AnyOperand<Value = T>,
         axis: usize,
     ) -> Result<()> {
         let selection = Selection::new("scatter_add", Pairing::Slices, &self.raw, indices, axis)?;
-        selection.checked()?.scatter(Combine::Add, values)
+        selection.checked()?.add(values.input())
     }
+}
 
+impl<T: Number> Array<T> {
     /// Like [`scatter_add`](Self::scatter_add), but keeps the least value, or NaN if there is one:
     /// `numpy.minimum.at`.
     pub fn scatter_min<I: Integer>(

@@ -10,7 +10,7 @@ use cuprum_kernels::walk::THREADS;
 use crate::array::Untyped;
 use crate::engine::grid::launch_with;
 use crate::engine::walk::instance;
-use crate::{Grid, Result, f16};
+use crate::{Complex, Grid, Result};
 
 /// The least that memory moves.
 const SECTOR: usize = 32;
@@ -37,7 +37,8 @@ impl Batch {
         }
         let rows: usize = out.shape()[..axis].iter().product();
         let part_bytes = len * out.dtype.size() / count;
-        let is_narrow = part_bytes / rows < SECTOR && rows >= SECTOR;
+        // A single element of 16 bytes is half a sector, which is not worth a tile.
+        let is_narrow = part_bytes / rows < SECTOR && rows >= SECTOR && out.dtype.size() < 16;
         let pays =
             if is_narrow { count > FEW_NARROW } else { count > FEW_WIDE && part_bytes < LARGE };
         let matrix = if pays { out.layout.reshaped(&[rows, len / rows])? } else { None };
@@ -85,12 +86,12 @@ impl Batch {
         let tiles = columns.div_ceil(widest);
         let (kernel, grid) = match self.is_narrow {
             true => (
-                instance!(join::join_narrow, Join, dtype, [u8, f16, u32, u64]),
+                instance!(join::join_narrow, Join, dtype, [u8, u16, u32, u64]),
                 Grid::new(tiles * rows.div_ceil(threads), threads)
                     .shared_memory(columns.min(widest) * pitch(size) * size),
             ),
             false => (
-                instance!(join::join_wide, Join, dtype, [u8, f16, u32, u64]),
+                instance!(join::join_wide, Join, dtype, [u8, u16, u32, u64, Complex<f64>]),
                 Grid::new((rows * columns).div_ceil(SHARE), threads),
             ),
         };

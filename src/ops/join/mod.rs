@@ -7,9 +7,9 @@ use std::borrow::Borrow;
 use crate::array::{Shape, Untyped};
 use crate::engine::operand::Input;
 use crate::error::{ensure, error};
-use crate::{Array, Element, Result};
+use crate::{AnyElement, Array, Result};
 
-impl<T: Element> Array<T> {
+impl<T: AnyElement> Array<T> {
     /// A new array with `arrays` one after another along `axis`. They must agree on the other axes.
     ///
     /// ```
@@ -30,7 +30,7 @@ impl<T: Element> Array<T> {
 }
 
 /// [`Array::concatenate`], into `out`, which must have the result's shape.
-pub fn concatenate_into<T: Element>(
+pub fn concatenate_into<T: AnyElement>(
     out: &mut Array<T>,
     arrays: &[impl Borrow<Array<T>>],
     axis: usize,
@@ -39,7 +39,7 @@ pub fn concatenate_into<T: Element>(
 }
 
 /// [`Array::stack`], into `out`, which must have the result's shape.
-pub fn stack_into<T: Element>(
+pub fn stack_into<T: AnyElement>(
     out: &mut Array<T>,
     arrays: &[impl Borrow<Array<T>>],
     axis: usize,
@@ -47,7 +47,7 @@ pub fn stack_into<T: Element>(
     Join::stack(untyped(arrays), axis)?.write(&out.raw)
 }
 
-fn untyped<T: Element>(arrays: &[impl Borrow<Array<T>>]) -> Vec<&Untyped> {
+fn untyped<T: AnyElement>(arrays: &[impl Borrow<Array<T>>]) -> Vec<&Untyped> {
     arrays.iter().map(|array| &array.borrow().raw).collect()
 }
 

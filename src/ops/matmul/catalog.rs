@@ -227,11 +227,7 @@ static VARIANTS: LazyLock<Vec<Variant>> = LazyLock::new(|| {
 
 /// The type whose kernels serve `dtype`: signed and unsigned products wrap to the same bits.
 pub fn kernel_dtype(dtype: DType) -> DType {
-    match dtype {
-        DType::I32 => DType::U32,
-        DType::I64 => DType::U64,
-        other => other,
-    }
+    crate::array::types::unsigned(dtype)
 }
 
 /// The kernels that a card may use for this type and precision.

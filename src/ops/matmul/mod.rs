@@ -2,6 +2,7 @@
 
 mod catalog;
 mod choose;
+mod composed;
 mod launch;
 mod product;
 mod stack;
@@ -11,7 +12,7 @@ use cuprum_kernels::matmul::Scalar;
 use self::product::{Options, Product};
 use crate::array::{Layout, Shape, Untyped, broadcast_shapes};
 use crate::error::{ensure, error};
-use crate::{Array, Number, Result};
+use crate::{AnyNumber, Array, DType, Number, Result};
 
 /// How `f32` matrices are multiplied on a GPU. Other types ignore it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -122,29 +123,35 @@ impl<S: Number> Gemm<S> {
     }
 }
 
-impl<T: Number> Array<T> {
+impl<T: AnyNumber> Array<T> {
     /// The matrix product, as NumPy's `@`: over the last two axes, with the others broadcast as
     /// batches. A vector counts as a row on the left and a column on the right.
     ///
     /// Any strides work, and `f16` and `bf16` are summed in `f32`. On one device the result has the
     /// same bits each time. [`Gemm`] has the options.
     pub fn matmul(&self, other: &Self) -> Result<Self> {
-        Gemm::new().apply(self, other)
+        multiply(&plain(), None, &self.raw, &other.raw).map(Self::from_raw)
     }
 
     /// NumPy's `dot`: the sum over this array's last axis and `other`'s last but one, or only one.
-    /// For vectors and matrices that is [`matmul`](Self::matmul); with a 0-d array it is `*`.
+    /// For vectors and matrices that is [`matmul`](Self::matmul); with a 0-d array it is `*`. Nothing
+    /// is conjugated, as it is by [`vecdot`](Self::vecdot).
     pub fn dot(&self, other: &Self) -> Result<Self> {
         if self.ndim() == 0 || other.ndim() == 0 {
             return self.try_mul(other);
         }
-        dot(&Gemm::<T::Wide>::new().options(), &self.raw, &other.raw).map(Self::from_raw)
+        dot(&plain(), &self.raw, &other.raw).map(Self::from_raw)
     }
 }
 
 /// [`Array::matmul`], into `out`.
-pub fn matmul_into<T: Number>(out: &mut Array<T>, a: &Array<T>, b: &Array<T>) -> Result<()> {
-    Gemm::new().apply_into(out, a, b)
+pub fn matmul_into<T: AnyNumber>(out: &mut Array<T>, a: &Array<T>, b: &Array<T>) -> Result<()> {
+    multiply(&plain(), Some(&out.raw), &a.raw, &b.raw).map(drop)
+}
+
+/// The options of a plain product, which are the same for every type.
+fn plain() -> Options {
+    Gemm::<f32>::new().options()
 }
 
 /// The operands' inner size, once both have at least one axis.
@@ -211,6 +218,13 @@ fn multiply(options: &Options, out: Option<&Untyped>, a: &Untyped, b: &Untyped) 
     }
 
     let options = &Options { private: out.is_none(), ..*options };
+    match c.dtype {
+        DType::I16 | DType::U16 => return composed::widened(options, &c, a, b).map(|()| c),
+        DType::ComplexF32 | DType::ComplexF64 => {
+            return composed::complex(options, &c, &batch, a, b).map(|()| c);
+        }
+        _ => {}
+    }
     let [batches, m, n] = [&batch[..], rows, columns].map(|sizes| sizes.iter().product::<usize>());
     let stack = |operand: &Untyped, layout: Layout, matrix: [usize; 2]| {
         if batch.is_empty() && layout.shape() == matrix {

@@ -8,7 +8,6 @@ use cuprum_kernels::random::draws::{self, Draw, THREADS, group_len};
 
 use crate::array::Untyped;
 use crate::engine::grid::launch_with;
-use crate::engine::operand::Input;
 use crate::engine::walk::instance;
 use crate::error::ensure;
 use crate::{Array, DType, Device, Element, Float, Grid, Integer, Result, bf16, f16};
@@ -184,8 +183,7 @@ impl Rng {
         if !(out.dtype.size() == size && out.layout.is_contiguous() && is_aligned()) {
             let packed = Untyped::empty(device, dtype, out.shape())?;
             self.draw(distribution, &packed)?;
-            let casts = cuprum_kernels::convert::cast::INSTANCES;
-            return crate::engine::builtin::apply_into(casts, out, &[Input::Array(&packed)]);
+            return out.convert(&packed);
         }
 
         let groups = len.div_ceil(group_len(size));

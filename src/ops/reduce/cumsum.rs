@@ -2,22 +2,25 @@
 
 use cuda_std::__private::Divisor;
 use cuda_std::warp::WARP_SIZE;
+use cuprum_kernels::arithmetic::mul;
 use cuprum_kernels::scan::{self, CHUNK, Scan, THREADS, TILE};
 use smallvec::SmallVec;
 
 use crate::array::Untyped;
+use crate::array::types::{component, is_narrow_integer, wider};
 use crate::engine::axes::resolve;
+use crate::engine::builtin::apply_into;
 use crate::engine::grid::launch_with;
 use crate::engine::operand::Input;
 use crate::engine::walk::instance;
 use crate::runtime::Access;
-use crate::{Array, AxisIndex, DType, Element, Grid, Result, bf16, f16};
+use crate::{AnyElement, Array, AxisIndex, DType, Grid, Result, bf16, f16};
 
-impl<T: Element> Array<T> {
+impl<T: AnyElement> Array<T> {
     /// The running sums of the elements in row-major order, as a one-dimensional array.
     ///
     /// See [`cumsum_axis`](Self::cumsum_axis) for the types and the rounding.
-    pub fn cumsum(&self) -> Result<Array<T::Sum>> {
+    pub fn cumsum(&self) -> Result<Array<T::Summed>> {
         self.reshape([self.len()])?.cumsum_axis(0)
     }
 
@@ -34,60 +37,89 @@ impl<T: Element> Array<T> {
     /// assert_eq!(x.cumsum_axis(1)?.to_vec()?, [1u64, 3, 6, 200, 400, 600]);
     /// # Ok::<(), cuprum::Error>(())
     /// ```
-    pub fn cumsum_axis(&self, axis: usize) -> Result<Array<T::Sum>> {
-        let mut out = Array::from_raw(Untyped::empty(self.device(), T::Sum::DTYPE, self.shape())?);
+    pub fn cumsum_axis(&self, axis: usize) -> Result<Array<T::Summed>> {
+        let mut out =
+            Array::from_raw(Untyped::empty(self.device(), T::Summed::ELEMENT_TYPE, self.shape())?);
         cumsum_into(&mut out, self, axis)?;
         Ok(out)
     }
 
     /// The running products of the elements in row-major order, as a one-dimensional array.
-    pub fn cumprod(&self) -> Result<Array<T::Sum>> {
+    pub fn cumprod(&self) -> Result<Array<T::Summed>> {
         self.flatten()?.cumprod_axis(0)
     }
 
     /// The running products along `axis`, in the types and the order of
     /// [`cumsum_axis`](Self::cumsum_axis). So a stretch of floats whose own product overflows gives
     /// infinity or NaN, even after small factors.
-    pub fn cumprod_axis(&self, axis: impl AxisIndex) -> Result<Array<T::Sum>> {
-        let mut out = Array::from_raw(Untyped::empty(self.device(), T::Sum::DTYPE, self.shape())?);
+    pub fn cumprod_axis(&self, axis: impl AxisIndex) -> Result<Array<T::Summed>> {
+        let mut out =
+            Array::from_raw(Untyped::empty(self.device(), T::Summed::ELEMENT_TYPE, self.shape())?);
         cumprod_into(&mut out, self, axis)?;
         Ok(out)
     }
 }
 
 /// [`Array::cumsum_axis`], into `out`, which must have the shape of `x`.
-pub fn cumsum_into<T: Element>(out: &mut Array<T::Sum>, x: &Array<T>, axis: usize) -> Result<()> {
+pub fn cumsum_into<T: AnyElement>(
+    out: &mut Array<T::Summed>,
+    x: &Array<T>,
+    axis: usize,
+) -> Result<()> {
     x.raw.layout.check_axis(axis)?;
-    scan(&out.raw, &x.raw, axis, T::Total::DTYPE, false)
+    scan(&out.raw, &x.raw, axis, false)
 }
 
 /// [`Array::cumprod_axis`], into `out`, which must have the shape of `x`.
-pub fn cumprod_into<T: Element>(
-    out: &mut Array<T::Sum>,
+pub fn cumprod_into<T: AnyElement>(
+    out: &mut Array<T::Summed>,
     x: &Array<T>,
     axis: impl AxisIndex,
 ) -> Result<()> {
-    scan(&out.raw, &x.raw, resolve("cumprod", axis, x.shape())?, T::Total::DTYPE, true)
+    scan(&out.raw, &x.raw, resolve("cumprod", axis, x.shape())?, true)
 }
 
-fn scan(out: &Untyped, x: &Untyped, axis: usize, total: DType, multiplies: bool) -> Result<()> {
+fn scan(out: &Untyped, x: &Untyped, axis: usize, multiplies: bool) -> Result<()> {
     let operation = if multiplies { "cumprod" } else { "cumsum" };
     let device = Untyped::common_device(operation, [x, out])?;
     out.ensure_result(operation, x.shape())?;
     if x.layout.len() == 0 {
         return Ok(());
     }
-    let inner: usize = x.shape()[axis + 1..].iter().product();
+    if is_narrow_integer(x.dtype) {
+        return scan(out, &x.cast(wider(x.dtype))?, axis, multiplies);
+    }
+    if x.dtype.is_complex() && multiplies {
+        return out.assign(Input::Array(&products_by_doubling(x, axis)?));
+    }
+    // A complex number's parts add up as two neighbouring lines.
+    let parts = if x.dtype.is_complex() { 2 } else { 1 };
+    let inner = parts * x.shape()[axis + 1..].iter().product::<usize>();
+    let total = wider(component(out.dtype));
     // Staging makes a GPU's accesses coalesce. A CPU needs none, and pays dearly for barriers.
     let staged = !device.is_cpu() && inner < WARP_SIZE as usize;
     let lines = Lines { len: x.shape()[axis], inner, total, staged, multiplies };
     let x = if x.may_overlap(out) { x.copy()? } else { x.contiguous()? };
+    let real = |it: &Untyped| {
+        if parts == 2 { it.interleaved(&[2 * it.layout.len()]) } else { Ok(it.clone()) }
+    };
     if out.layout.is_contiguous() {
-        return lines.scan(out, &x);
+        return lines.scan(&real(out)?, &real(&x)?);
     }
     let packed = Untyped::empty(device, out.dtype, out.shape())?;
-    lines.scan(&packed, &x)?;
+    lines.scan(&real(&packed)?, &real(&x)?)?;
     out.assign(Input::Array(&packed))
+}
+
+/// Running products of a type with no scan kernel: each pass doubles the factors in every element.
+fn products_by_doubling(x: &Untyped, axis: usize) -> Result<Untyped> {
+    let (products, len) = (x.copy()?, x.shape()[axis]);
+    let part = |range| products.view(products.layout.narrowed(axis, range));
+    for step in (0..len.next_power_of_two().ilog2()).map(|pass| 1 << pass) {
+        let (earlier, later) = (part(0..len - step), part(step..len));
+        apply_into(mul::INSTANCES, &later, &[Input::Array(&earlier), Input::Array(&later)])?;
+    }
+    Ok(products)
 }
 
 /// How to scan contiguous arrays, seen as `[outer, len, inner]`.
@@ -162,7 +194,7 @@ impl Lines {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::Device;
+    use crate::{Device, Element};
 
     fn staged<T: Element>(x: &Array<T>) -> Result<Vec<T::Sum>> {
         let out = Array::empty(x.shape())?;

@@ -1,9 +1,9 @@
 //! Differences: the reverse of running sums.
 
 use crate::engine::axes::resolve;
-use crate::{Array, AxisIndex, Number, Result};
+use crate::{AnyNumber, Array, AxisIndex, Result};
 
-impl<T: Number> Array<T> {
+impl<T: AnyNumber> Array<T> {
     /// Each element less the one before it along `axis`, taken `order` times over. The axis gets
     /// that much shorter, or empty.
     ///

@@ -6,7 +6,7 @@ use crate::array::Untyped;
 use crate::engine::builtin::{fold, fold_into};
 use crate::engine::operand::Sealed;
 use crate::error::ensure;
-use crate::{Array, Axes, Element, Float, Operand, Result};
+use crate::{AnyElement, Array, Axes, Element, Float, Operand, Result};
 
 macro_rules! reductions {
     ($generics:tt $input:ty: $(
@@ -30,7 +30,7 @@ macro_rules! reductions {
                 let (instances, axes) = (<$kernel>::INSTANCES, axes.into());
                 $($check(instances[0].name, &self.raw, &axes)?;)?
                 $(let instances = if self.len() > u32::MAX as usize { <$long>::INSTANCES } else { instances };)?
-                fold(instances, <$output>::DTYPE, &[self.input()], &axes).map(Array::from_raw)
+                fold(instances, <$output>::ELEMENT_TYPE, &[self.input()], &axes).map(Array::from_raw)
             }
         }
 
@@ -61,15 +61,18 @@ pub(super) fn has_elements(name: &str, x: &Untyped, axes: &Axes) -> Result<()> {
     })
 }
 
-reductions! { [T: Element] T:
+reductions! { [T: AnyElement] T:
     /// The sum of the elements; 0 if there are none. Integers and `bool` add up in 64 bits, and the
     /// half types in `f32`.
-    sum, sum_axis, sum_into -> T::Sum = totals::sum;
+    sum, sum_axis, sum_into -> T::Summed = totals::sum;
     /// The product of the elements; 1 if there are none. Integers and `bool` multiply in 64 bits,
     /// and the half types in `f32`.
-    prod, prod_axis, prod_into -> T::Sum = totals::prod;
+    prod, prod_axis, prod_into -> T::Summed = totals::prod;
     /// The mean of the elements; NaN if there are none. That of integers or `bool` is an `f64`.
-    mean, mean_axis, mean_into -> T::Mean = statistics::mean;
+    mean, mean_axis, mean_into -> T::Averaged = statistics::mean;
+}
+
+reductions! { [T: Element] T:
     /// The least element, or NaN if there is one. No elements is an error.
     min, min_axis, min_into -> T = extremes::min, if has_elements;
     /// The greatest element, or NaN if there is one. No elements is an error.
@@ -94,7 +97,7 @@ reductions! { [] bool:
     all, all_axis, all_into -> bool = totals::all;
 }
 
-impl<T: Element> Array<T> {
+impl<T: AnyElement> Array<T> {
     /// The number of elements that are not zero or `false`. NaN counts.
     pub fn count_nonzero(&self) -> Result<Array<i64>> {
         self.count_nonzero_axis(..)
@@ -109,7 +112,11 @@ impl<T: Element> Array<T> {
 
     /// Whether each element is not zero; for `bool`, this very array.
     pub(crate) fn truth(&self) -> Result<Array<bool>> {
-        if T::DTYPE == bool::DTYPE { Ok(Array::from_raw(self.raw.clone())) } else { self.cast() }
+        if T::ELEMENT_TYPE == bool::DTYPE {
+            Ok(Array::from_raw(self.raw.clone()))
+        } else {
+            self.cast()
+        }
     }
 }
 

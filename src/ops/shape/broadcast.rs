@@ -6,7 +6,7 @@ use ndarray::MeshIndex;
 
 use crate::array::{self, Layout, Shape};
 use crate::error::{ensure, error};
-use crate::{Array, Element, Result};
+use crate::{AnyElement, Array, Result};
 
 /// The shape that all of `shapes` broadcast to, by NumPy's rules.
 pub fn broadcast_shapes(shapes: &[&[usize]]) -> Result<Vec<usize>> {
@@ -17,7 +17,7 @@ pub fn broadcast_shapes(shapes: &[&[usize]]) -> Result<Vec<usize>> {
     Layout::contiguous(&common).map(|_| common.to_vec())
 }
 
-impl<T: Element> Array<T> {
+impl<T: AnyElement> Array<T> {
     /// A view of each array in the shape that they all broadcast to. For arrays of several types,
     /// use [`ops::broadcast_shapes`](broadcast_shapes) and [`broadcast_to`](Self::broadcast_to).
     pub fn broadcast_arrays(arrays: &[impl Borrow<Self>]) -> Result<Vec<Self>> {

@@ -3,12 +3,12 @@
 use crate::array::Untyped;
 use crate::engine::axes::resolve;
 use crate::error::ensure;
-use crate::{Array, Element, Number, Result};
+use crate::{AnyElement, Array, Element, Number, Result};
 
-impl<T: Element> Array<T> {
+impl<T: AnyElement> Array<T> {
     /// [`empty`](Self::empty), with this array's shape and device.
     pub fn empty_like(&self) -> Result<Self> {
-        Untyped::empty(self.device(), T::DTYPE, self.shape()).map(Self::from_raw)
+        Untyped::empty(self.device(), T::ELEMENT_TYPE, self.shape()).map(Self::from_raw)
     }
 
     /// [`full`](Self::full), with this array's shape and device.
@@ -18,19 +18,19 @@ impl<T: Element> Array<T> {
 
     /// [`zeros`](Self::zeros), with this array's shape and device.
     pub fn zeros_like(&self) -> Result<Self> {
-        self.full_like(T::ZERO)
+        self.full_like(T::default())
     }
 
     /// [`ones`](Self::ones), with this array's shape and device.
     pub fn ones_like(&self) -> Result<Self> {
-        self.full_like(T::ONE)
+        self.full_like(T::__from_real(1.0))
     }
 
     /// A matrix of zeros on the current device, with ones on the diagonal that lies `offset` above
     /// the main one: NumPy's `eye(rows, columns, offset)`.
     pub fn eye_offset(rows: usize, columns: usize, offset: isize) -> Result<Self> {
         let matrix = Self::zeros([rows, columns])?;
-        matrix.diagonal(offset, 0, 1)?.assign(T::ONE)?;
+        matrix.diagonal(offset, 0, 1)?.assign(T::__from_real(1.0))?;
         Ok(matrix)
     }
 
@@ -45,13 +45,13 @@ impl<T: Element> Array<T> {
     /// ```
     pub fn tril(&self, offset: isize) -> Result<Self> {
         let (columns, diagonal) = self.columns_and_diagonal("tril", offset)?;
-        columns.le(diagonal)?.select(self, T::ZERO)
+        columns.le(diagonal)?.select(self, T::default())
     }
 
     /// Like [`tril`](Self::tril), with zeros below the diagonal instead.
     pub fn triu(&self, offset: isize) -> Result<Self> {
         let (columns, diagonal) = self.columns_and_diagonal("triu", offset)?;
-        columns.ge(diagonal)?.select(self, T::ZERO)
+        columns.ge(diagonal)?.select(self, T::default())
     }
 
     /// A row of the columns' numbers, and a column of those at which a diagonal crosses each row.

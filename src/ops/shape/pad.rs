@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use crate::array::Shape;
 use crate::error::ensure;
-use crate::{Array, Element, Result};
+use crate::{AnyElement, Array, Result};
 
 /// What [`Array::pad`] puts into the border. The examples pad `1 2 3` by two on each side.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -37,7 +37,7 @@ impl<T> Pad<T> {
     }
 }
 
-impl<T: Element> Array<T> {
+impl<T: AnyElement> Array<T> {
     /// A new array with a border around this one. `widths` has the elements to add before and
     /// after each axis, or one such pair for all.
     ///
@@ -101,6 +101,6 @@ impl<T: Element> Array<T> {
         let source = |place| mode.source(place as i64 - inside.start as i64, inside.len() as i64);
         let sources: Vec<i64> = border.map(source).collect();
         let sources = self.device().scope(|| Array::from_slice(&sources))?;
-        target.assign(self.part(axis, inside.clone()).at(&sources, axis)?.take_or(T::ZERO)?)
+        target.assign(self.part(axis, inside.clone()).at(&sources, axis)?.take_or(T::default())?)
     }
 }

@@ -4,9 +4,9 @@ use crate::array::{Layout, Shape, Untyped};
 use crate::engine::axes::resolve;
 use crate::error::{ensure, error};
 use crate::runtime::capture;
-use crate::{Array, AxisIndex, Element, Integer, Result};
+use crate::{AnyElement, Array, AxisIndex, Integer, Result};
 
-impl<T: Element> Array<T> {
+impl<T: AnyElement> Array<T> {
     /// A new array with the elements `shift` places further along `axis`. Those that pass one end
     /// come in at the other.
     ///
@@ -60,7 +60,7 @@ impl<T: Element> Array<T> {
         let total = ends.get([ends.len() - 1])? as usize;
         let marks = self.device().scope(|| Array::<u64>::zeros([total]))?;
         marks.at(&ends, 0)?.scatter_add(1)?;
-        self.at(&marks.cumsum()?, axis)?.take_or(T::ZERO)
+        self.at(&marks.cumsum()?, axis)?.take_or(T::default())
     }
 
     /// A new array with `counts[i]` copies of this one along each axis. As in NumPy, the shorter of

@@ -177,6 +177,8 @@ impl Function {
     pub fn instances(&self) -> Vec<Instance> {
         let std = &self.std;
         let symbol = syn::ext::IdentExt::unraw(self.name()).to_string();
+        // Two built-in functions may have one name, for their errors, but not one symbol.
+        let symbol = self.option("_prefix").map_or(symbol.clone(), |it| format!("{it}_{symbol}"));
         let mut instances = vec![Instance { symbol, types: Vec::new(), body_types: Vec::new() }];
         for (name, types) in &self.lists {
             let portable = portable::accepts(&self.item.sig.generics, name, std);
@@ -305,6 +307,22 @@ impl Function {
     pub fn callee(&self) -> TokenStream {
         let (name, types) = (self.name(), self.lists.iter().map(|(name, _)| name));
         quote!(#name::call::<#(#types),*>)
+    }
+
+    /// The constant `__OTHERS`, for descriptors of type `kernel`: how a built-in function serves the
+    /// types that it does not list.
+    pub fn others(&self, kernel: TokenStream) -> TokenStream {
+        let std = &self.std;
+        let list = self.option("_others").map_or(quote!(&[]), |list| {
+            quote!({
+                use #std::__private::Others::*;
+                &#list
+            })
+        });
+        quote! {
+            #[cfg(not(target_arch = "nvptx64"))]
+            const __OTHERS: &[#std::__private::Others<#std::__private::#kernel>] = #list;
+        }
     }
 
     /// The descriptor of one PTX entry.

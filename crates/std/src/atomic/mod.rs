@@ -102,7 +102,14 @@ pub unsafe fn add<T: Number>(target: *mut T, value: T) -> T {
     // SAFETY: the caller's promise; each arm names `T`'s own width.
     unsafe {
         match T::DTYPE {
-            DType::U8 | DType::I32 | DType::U32 | DType::I64 | DType::U64 => {
+            DType::U8
+            | DType::I8
+            | DType::U16
+            | DType::I16
+            | DType::I32
+            | DType::U32
+            | DType::I64
+            | DType::U64 => {
                 with_cell!(target: T, |cell, Word| {
                     recast(cell.fetch_add(recast::<T, Word>(value), Relaxed))
                 })

@@ -64,7 +64,7 @@ pub enum Mode {
     Vector,
     /// One element fills the packet.
     Repeat,
-    /// There is no memory: `extra` holds the bits of a scalar.
+    /// There is no memory: `extra` holds a scalar's first eight bytes, and `address` any others.
     Scalar,
 }
 

@@ -5,7 +5,7 @@ use super::packet::{MAX_LANES, Packet};
 #[cfg(target_arch = "nvptx64")]
 use super::piece;
 use crate::DeviceCopy;
-use crate::number::{DType, Element};
+use crate::number::{AnyElement, DType};
 use crate::signature::Fingerprint;
 
 /// Where an element stands. An `#[elementwise]` or `#[reduction]` function may take one; the call
@@ -156,8 +156,8 @@ pub trait Input: Copy {
     }
 }
 
-impl<T: Element> Input for T {
-    const KIND: Kind = Kind::Element(T::DTYPE);
+impl<T: AnyElement> Input for T {
+    const KIND: Kind = Kind::Element(T::ELEMENT_TYPE);
     type Packet = Packet;
 
     #[inline(always)]
@@ -315,8 +315,8 @@ inputs!(A 0, B 1, C 2, D 3, E 4, F 5, G 6, H 7);
 
 macro_rules! outputs {
     ($output:ty, $pattern:pat, $($type:ident $value:ident $n:tt),*) => {
-        impl<$($type: Element),*> Outputs for $output {
-            const KINDS: &[Kind] = &[$(Kind::Element($type::DTYPE)),*];
+        impl<$($type: AnyElement),*> Outputs for $output {
+            const KINDS: &[Kind] = &[$(Kind::Element($type::ELEMENT_TYPE)),*];
 
             #[inline(always)]
             fn pack(self, packets: &mut [Packet; 4], lane: usize) {

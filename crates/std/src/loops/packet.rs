@@ -5,7 +5,7 @@ use core::arch::asm;
 
 use super::geometry::Mode;
 use super::operand::Cursor;
-use crate::number::Element;
+use crate::number::AnyElement;
 
 /// The most elements in a packet. Each one repeats the function's code, so bytes stop short of 16.
 pub const MAX_LANES: usize = 8;
@@ -16,17 +16,20 @@ pub struct Packet([u32; 4]);
 
 /// # Safety
 ///
-/// The low bytes of `bits` must be a valid `T`.
+/// The first bytes of `bits` must be a valid `T`.
 #[inline(always)]
-unsafe fn from_bits<T: Element>(bits: u64) -> T {
-    // SAFETY: the caller's promise; no element is wider than 8 bytes.
+unsafe fn from_bits<T: AnyElement>(bits: [u64; 2]) -> T {
+    const { assert!(size_of::<T>() <= size_of::<Packet>()) };
+    // SAFETY: the caller's promise.
     unsafe { (&raw const bits).cast::<T>().read() }
 }
 
+/// An element's bytes, followed by zeros.
 #[inline(always)]
-fn to_bits<T: Element>(value: T) -> u64 {
-    let mut bits = 0u64;
-    // SAFETY: no element is wider than 8 bytes, or has padding.
+pub fn bits_of<T: AnyElement>(value: T) -> [u64; 2] {
+    const { assert!(size_of::<T>() <= size_of::<Packet>()) };
+    let mut bits = [0u64; 2];
+    // SAFETY: it fits, and no element has padding.
     unsafe { (&raw mut bits).cast::<T>().write(value) };
     bits
 }
@@ -36,21 +39,25 @@ impl Packet {
     ///
     /// The lane must hold a `T`.
     #[inline(always)]
-    pub unsafe fn get<T: Element>(&self, lane: usize) -> T {
+    pub unsafe fn get<T: AnyElement>(&self, lane: usize) -> T {
         let byte = lane * size_of::<T>();
         let low = u64::from(self.0[byte / 4] >> (byte % 4 * 8));
-        let high = if size_of::<T>() == 8 { u64::from(self.0[byte / 4 + 1]) << 32 } else { 0 };
+        let high = if size_of::<T>() >= 8 { u64::from(self.0[byte / 4 + 1]) << 32 } else { 0 };
+        let rest = u64::from(self.0[3]) << 32 | u64::from(self.0[2]);
         // SAFETY: the caller's promise.
-        unsafe { from_bits(high | low) }
+        unsafe { from_bits([high | low, rest]) }
     }
 
     /// Fills a lane that is still zero.
     #[inline(always)]
-    pub fn set<T: Element>(&mut self, lane: usize, value: T) {
-        let (byte, bits) = (lane * size_of::<T>(), to_bits(value));
+    pub fn set<T: AnyElement>(&mut self, lane: usize, value: T) {
+        let (byte, [bits, rest]) = (lane * size_of::<T>(), bits_of(value));
         self.0[byte / 4] |= (bits as u32) << (byte % 4 * 8);
-        if size_of::<T>() == 8 {
+        if size_of::<T>() >= 8 {
             self.0[byte / 4 + 1] = (bits >> 32) as u32;
+        }
+        if size_of::<T>() == 16 {
+            (self.0[2], self.0[3]) = (rest as u32, (rest >> 32) as u32);
         }
     }
 
@@ -61,7 +68,7 @@ impl Packet {
     ///
     /// The cursor must describe at least `valid` elements, and `valid` must not be 0.
     #[inline(always)]
-    pub unsafe fn load<T: Element>(from: Cursor, lanes: usize, valid: usize) -> Self {
+    pub unsafe fn load<T: AnyElement>(from: Cursor, lanes: usize, valid: usize) -> Self {
         let mut packet = Self::default();
         // SAFETY: the caller's promise.
         unsafe {
@@ -69,7 +76,7 @@ impl Packet {
                 packet.load_vector(from.address, lanes * size_of::<T>());
             } else if matches!(from.mode, Mode::Scalar | Mode::Repeat) {
                 let value: T = match from.mode {
-                    Mode::Scalar => from_bits(from.extra),
+                    Mode::Scalar => from_bits([from.extra, from.address]),
                     _ => *from.element(0),
                 };
                 (0..lanes).for_each(|lane| packet.set(lane, value));
@@ -88,7 +95,7 @@ impl Packet {
     ///
     /// The packet must hold `T`s, and the cursor must describe `valid` writable ones.
     #[inline(always)]
-    pub unsafe fn store<T: Element>(&self, to: Cursor, lanes: usize, valid: usize) {
+    pub unsafe fn store<T: AnyElement>(&self, to: Cursor, lanes: usize, valid: usize) {
         // SAFETY: the caller's promise.
         unsafe {
             if to.mode == Mode::Vector && valid == lanes {

@@ -13,7 +13,7 @@ use super::constant::Constant;
 use super::geometry::{Divisor, Mode, Params, Place, THREADS};
 use super::operand::{Cursor, Input, Inputs, Kind, hash_of, lanes_for};
 use super::packet::{MAX_LANES, Packet};
-use crate::number::Element;
+use crate::number::AnyElement;
 use crate::shared::Shared;
 use crate::thread;
 
@@ -21,11 +21,11 @@ use crate::thread;
 pub trait Reduce {
     type In: Inputs;
     type Acc: Copy;
-    type Out: Element;
+    type Out: AnyElement;
 
     const OPERANDS: usize = Self::In::KINDS.len() + 1;
     const TYPES: u32 = hash_of(
-        &[Kind::Partial(size_of::<Self::Acc>()), Kind::Element(Self::Out::DTYPE)],
+        &[Kind::Partial(size_of::<Self::Acc>()), Kind::Element(Self::Out::ELEMENT_TYPE)],
         hash_of(Self::In::KINDS, Self::In::FINGERPRINT.0),
     );
     /// The elements in a packet. A thread's accumulators stay within 64 bytes, so that shared

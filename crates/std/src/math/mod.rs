@@ -14,6 +14,7 @@
 
 pub(crate) mod angles;
 pub(crate) mod bits;
+pub mod complex;
 mod error_function;
 pub(crate) mod exponential;
 mod fitted;

@@ -72,6 +72,9 @@ macro_rules! convert {
 
 convert!(bool => u32, |value| value != 0 as _);
 convert!(u8 => u32, |value| value as _);
+convert!(i8 => i32, |value| value as _);
+convert!(u16 => u32, |value| value as _);
+convert!(i16 => i32, |value| value as _);
 convert!(i32 => i32, |value| value as _);
 convert!(u32 => u32, |value| value as _);
 convert!(i64 => i64, |value| value as _);

@@ -2,7 +2,7 @@
 
 use core::fmt;
 
-/// Names an [`Element`](super::Element) type at run time. It displays as the type's Rust name.
+/// Names an [element](super::AnyElement) type at run time. It displays as the type's Rust name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum DType {
@@ -26,6 +26,16 @@ pub enum DType {
     F32,
     /// `f64`
     F64,
+    /// `i8`
+    I8,
+    /// `i16`
+    I16,
+    /// `u16`
+    U16,
+    /// [`Complex<f32>`](crate::Complex), NumPy's `complex64`
+    ComplexF32,
+    /// [`Complex<f64>`](crate::Complex), NumPy's `complex128`
+    ComplexF64,
 }
 
 impl DType {
@@ -33,11 +43,18 @@ impl DType {
     #[inline]
     pub const fn size(self) -> usize {
         match self {
-            Self::Bool | Self::U8 => 1,
-            Self::F16 | Self::BF16 => 2,
+            Self::Bool | Self::U8 | Self::I8 => 1,
+            Self::F16 | Self::BF16 | Self::I16 | Self::U16 => 2,
             Self::I32 | Self::U32 | Self::F32 => 4,
-            Self::I64 | Self::U64 | Self::F64 => 8,
+            Self::I64 | Self::U64 | Self::F64 | Self::ComplexF32 => 8,
+            Self::ComplexF64 => 16,
         }
+    }
+
+    /// Whether this is one of the two complex types.
+    #[inline]
+    pub const fn is_complex(self) -> bool {
+        matches!(self, Self::ComplexF32 | Self::ComplexF64)
     }
 
     /// The type's Rust name, such as `"f32"`.
@@ -53,6 +70,11 @@ impl DType {
             Self::BF16 => "bf16",
             Self::F32 => "f32",
             Self::F64 => "f64",
+            Self::I8 => "i8",
+            Self::I16 => "i16",
+            Self::U16 => "u16",
+            Self::ComplexF32 => "Complex<f32>",
+            Self::ComplexF64 => "Complex<f64>",
         }
     }
 }

@@ -7,8 +7,8 @@ use half::{bf16, f16};
 use super::convert::Convert;
 use super::{DType, Float, Number};
 
-/// A type that an array can hold: `bool`, `u8`, `i32`, `u32`, `i64`, `u64`, `f16`, `bf16`, `f32`
-/// or `f64`. The trait is sealed.
+/// An ordered type that an array can hold: `bool`, an integer of 8 to 64 bits, `f16`, `bf16`, `f32`
+/// or `f64`. [`AnyElement`](super::AnyElement) adds the complex types. The trait is sealed.
 pub trait Element:
     Convert + Copy + Default + PartialEq + PartialOrd + Debug + Display + Send + Sync + 'static
 {
@@ -81,6 +81,9 @@ macro_rules! elements {
 elements! {
     bool: Bool, [false, true, false, true], i64, i64, f64;
     u8: U8, [0, 1, u8::MIN, u8::MAX], u64, u64, f64;
+    i8: I8, [0, 1, i8::MIN, i8::MAX], i64, i64, f64;
+    u16: U16, [0, 1, u16::MIN, u16::MAX], u64, u64, f64;
+    i16: I16, [0, 1, i16::MIN, i16::MAX], i64, i64, f64;
     i32: I32, [0, 1, i32::MIN, i32::MAX], i64, i64, f64;
     u32: U32, [0, 1, u32::MIN, u32::MAX], u64, u64, f64;
     i64: I64, [0, 1, i64::MIN, i64::MAX], i64, i64, f64;

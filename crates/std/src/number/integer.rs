@@ -11,7 +11,7 @@ pub trait Bits:
 {
 }
 
-/// `u8`, `i32`, `u32`, `i64` or `u64`.
+/// A signed or unsigned integer of 8, 16, 32 or 64 bits.
 pub trait Integer: Number + Bits {
     /// `self << count`. A count that is negative, or at least the type's width, gives 0.
     fn shift_left(self, count: Self) -> Self;
@@ -118,4 +118,4 @@ macro_rules! integers {
     )*};
 }
 
-integers!(u8, i32, u32, i64, u64);
+integers!(u8, i8, u16, i16, i32, u32, i64, u64);
