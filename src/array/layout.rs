@@ -23,7 +23,7 @@ pub struct Layout {
     contiguous: bool,
 }
 
-/// Checks that a shape can exist, with elements of up to 16 bytes.
+/// Checks that a shape can exist, with elements of up to eight bytes.
 fn validate(shape: &[usize]) -> Result<()> {
     ensure!(
         shape.len() <= MAX_AXES,
@@ -31,7 +31,7 @@ fn validate(shape: &[usize]) -> Result<()> {
         "shape {shape:?} has {} axes; the limit is {MAX_AXES}",
         shape.len()
     );
-    let bytes = shape.iter().try_fold(16usize, |bytes, &len| bytes.checked_mul(len.max(1)));
+    let bytes = shape.iter().try_fold(8usize, |bytes, &len| bytes.checked_mul(len.max(1)));
     ensure!(
         bytes.is_some_and(|bytes| bytes <= isize::MAX as usize),
         Shape,

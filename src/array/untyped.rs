@@ -9,6 +9,19 @@ use crate::error::ensure;
 use crate::runtime::{Access, Memory, Storage, Use};
 use crate::{DType, Device, Result};
 
+/// The size of a new array. A layout has been checked only for elements of up to eight bytes.
+#[inline(always)]
+fn bytes(layout: &Layout, dtype: DType) -> Result<usize> {
+    let bytes = layout.len() * dtype.size();
+    ensure!(
+        bytes <= isize::MAX as usize,
+        Shape,
+        "shape {:?} is too large for {dtype}: its size overflows",
+        layout.shape()
+    );
+    Ok(bytes)
+}
+
 #[derive(Clone)]
 pub struct Untyped {
     pub(crate) storage: Arc<Storage>,
@@ -24,11 +37,7 @@ impl Untyped {
         shape: &[usize],
     ) -> Result<Self> {
         let layout = Layout::contiguous(shape)?;
-        Ok(Self {
-            storage: Storage::new(device, memory, layout.len() * dtype.size())?,
-            layout,
-            dtype,
-        })
+        Ok(Self { storage: Storage::new(device, memory, bytes(&layout, dtype)?)?, layout, dtype })
     }
 
     pub(crate) fn empty(device: Device, dtype: DType, shape: &[usize]) -> Result<Self> {
@@ -39,7 +48,7 @@ impl Untyped {
     #[inline(always)]
     pub(crate) fn unbound(device: Device, dtype: DType, shape: &[usize]) -> Result<Self> {
         let layout = Layout::contiguous(shape)?;
-        Ok(Self { storage: Storage::unbound(device, layout.len() * dtype.size()), layout, dtype })
+        Ok(Self { storage: Storage::unbound(device, bytes(&layout, dtype)?), layout, dtype })
     }
 
     /// A view; `layout` must have been made from this array's.

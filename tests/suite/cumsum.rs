@@ -33,6 +33,8 @@ fn every_type_and_axis_matches_ndarray() {
     let checks = [
         check::<bool>,
         check::<u8>,
+        check::<i16>,
+        check::<u16>,
         check::<i32>,
         check::<u32>,
         check::<i64>,

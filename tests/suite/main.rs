@@ -29,4 +29,5 @@ mod skip;
 mod skipping;
 mod softmax;
 mod support;
+mod types;
 mod views;

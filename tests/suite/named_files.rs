@@ -113,6 +113,9 @@ fn every_type_comes_back_from_every_format() {
     let checks = [
         check::<bool>,
         check::<u8>,
+        check::<i8>,
+        check::<u16>,
+        check::<i16>,
         check::<i32>,
         check::<u32>,
         check::<i64>,

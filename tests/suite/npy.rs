@@ -186,6 +186,11 @@ fn types_promote_as_in_numpy() {
         (U16, F32, F32),
         (I32, F32, F64),
         (I64, F16, F64),
+        (I16, ComplexF32, ComplexF32),
+        (F32, ComplexF32, ComplexF32),
+        (I32, ComplexF32, ComplexF64),
+        (F64, ComplexF32, ComplexF64),
+        (U64, ComplexF32, ComplexF64),
     ] {
         assert_eq!((a.promote(b), b.promote(a)), (expected, expected), "{a} and {b}");
     }
@@ -198,7 +203,7 @@ fn bad_files_are_refused_by_name_and_cause() {
     let of_type = |descr| npy(descr, "False", "(1,)", &[0; 32]);
     let of_shape = |shape| npy("'<f4'", "False", shape, &[0; 8]);
     for (bytes, cause) in [
-        (of_type("'<c8'"), "complex"),
+        (of_type("'<c32'"), "complex long doubles"),
         (of_type("'|O'"), "objects"),
         (of_type("'<U5'"), "strings"),
         (of_type("'|S5'"), "strings"),

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 
-use cuprum::{Array, Element, NamedArrays, Result};
+use cuprum::{AnyElement, Array, NamedArrays, Result};
 use tempfile::TempDir;
 
 use crate::support::{on_each_device, skip};
@@ -39,7 +39,7 @@ impl NumPy {
     }
 
     /// Makes `array` a variable of later scripts, and `given[name]` too.
-    pub fn put<T: Element>(&self, name: &str, array: &Array<T>) -> Result<()> {
+    pub fn put<T: AnyElement>(&self, name: &str, array: &Array<T>) -> Result<()> {
         array.save_npy(self.file(name))
     }
 
@@ -50,7 +50,7 @@ impl NumPy {
     }
 
     /// What a script has put into `out[name]`, which must be of this type.
-    pub fn get<T: Element>(&self, name: &str) -> Result<Array<T>> {
+    pub fn get<T: AnyElement>(&self, name: &str) -> Result<Array<T>> {
         Array::load_npy(self.file(name))
     }
 
@@ -91,26 +91,29 @@ impl Cases {
     /// Has NumPy check what `gather` lists on each device.
     pub fn check(gather: impl Fn(&mut Self) -> Result<()>) {
         let Some(numpy) = NumPy::new() else { return };
-        on_each_device(|| {
-            let mut cases = Self::default();
-            gather(&mut cases)?;
-            cases.arrays.save_npz(numpy.folder().join("cases.npz"))?;
-            let script = CHECKER.to_owned() + &cases.lines.join("\n");
-            std::fs::write(numpy.folder().join("cases.py"), script).unwrap();
-            numpy.run("exec(open('cases.py').read())");
-            Ok(())
-        });
+        on_each_device(|| Self::check_here(&numpy, &gather));
+    }
+
+    /// [`check`](Self::check), on the current device.
+    pub fn check_here(numpy: &NumPy, gather: impl Fn(&mut Self) -> Result<()>) -> Result<()> {
+        let mut cases = Self::default();
+        gather(&mut cases)?;
+        cases.arrays.save_npz(numpy.folder().join("cases.npz"))?;
+        let script = CHECKER.to_owned() + &cases.lines.join("\n");
+        std::fs::write(numpy.folder().join("cases.py"), script).unwrap();
+        numpy.run("exec(open('cases.py').read())");
+        Ok(())
     }
 
     /// Keeps the array's present elements, and returns the expression for them.
-    fn keep<T: Element>(&mut self, array: &Array<T>) -> Result<String> {
+    fn keep<T: AnyElement>(&mut self, array: &Array<T>) -> Result<String> {
         let key = self.lines.len().to_string();
         self.arrays = std::mem::take(&mut self.arrays).with(&key, &array.copy()?);
         Ok(format!("saved['{key}']"))
     }
 
     /// Sets a variable. A failure shows the shape of `x`.
-    pub fn given<T: Element>(&mut self, name: &str, array: &Array<T>) -> Result<()> {
+    pub fn given<T: AnyElement>(&mut self, name: &str, array: &Array<T>) -> Result<()> {
         self.keep(array).map(|kept| self.lines.push(format!("{name} = {kept}")))
     }
 
@@ -118,19 +121,19 @@ impl Cases {
         self.lines.push(statement.into());
     }
 
-    pub fn equal<T: Element>(&mut self, found: &Array<T>, expected: &str) -> Result<()> {
+    pub fn equal<T: AnyElement>(&mut self, found: &Array<T>, expected: &str) -> Result<()> {
         self.close(found, expected, 0.0)
     }
 
     /// `expected` is a sequence of arrays.
-    pub fn all_equal<T: Element>(&mut self, found: &[Array<T>], expected: &str) -> Result<()> {
+    pub fn all_equal<T: AnyElement>(&mut self, found: &[Array<T>], expected: &str) -> Result<()> {
         self.run(format!("each = {expected}; assert len(each) == {}", found.len()));
         let mut each = found.iter().enumerate();
         each.try_for_each(|(i, found)| self.equal(found, &format!("each[{i}] # {expected}")))
     }
 
     /// The tolerance is both relative and absolute.
-    pub fn close<T: Element>(
+    pub fn close<T: AnyElement>(
         &mut self,
         found: &Array<T>,
         expected: &str,

@@ -1,7 +1,7 @@
 //! What the tests share.
 
 use cuprum::ndarray::{ArrayD, IxDyn, SliceInfoElem};
-use cuprum::{Array, Device, Element, ErrorKind, Result};
+use cuprum::{AnyElement, Array, Device, ErrorKind, Result};
 use fastrand::Rng;
 
 pub use crate::skip::{skip, skip_for_gpu};
@@ -68,7 +68,7 @@ pub fn random_shape(rng: &mut Rng, most_axes: usize, most: usize) -> Vec<usize> 
 
 /// Random elements in a view of this shape, on the current device and in ndarray. The view may be
 /// permuted, offset, strided and reversed.
-pub fn random_view<T: Element>(
+pub fn random_view<T: AnyElement>(
     rng: &mut Rng,
     shape: &[usize],
     mut value: impl FnMut(&mut Rng) -> T,

@@ -30,6 +30,11 @@ impl Source {
             left.display(),
             right.display()
         );
+        let is_real = |file: &NpyFile| !file.stored_type().dtype().is_complex();
+        ensure!(
+            is_real(&a) && is_real(&b),
+            "{refusal}: this command checks real products only; for complex ones, use the library's `matmul`"
+        );
         let (m, k, inner, n) = match (of_a, of_b) {
             (&[m, k], &[inner, n]) => (Some(m), k, inner, Some(n)),
             (&[m, k], &[inner]) => (Some(m), k, inner, None),

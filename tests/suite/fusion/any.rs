@@ -1,6 +1,6 @@
 //! An array of any element type, for programs that are made up at run time.
 
-use cuprum::{Array, DType, Element, Result, bf16, f16};
+use cuprum::{AnyElement, Array, Complex, DType, Element, Result, bf16, f16};
 
 macro_rules! any {
     ($($variant:ident $type:ty),*) => {
@@ -18,7 +18,7 @@ macro_rules! any {
         impl Any {
             pub const TYPES: &[DType] = &[$(DType::$variant),*];
 
-            fn cast_from<T: Element>(array: &Array<T>, dtype: DType) -> Result<Self> {
+            fn cast_from<T: AnyElement>(array: &Array<T>, dtype: DType) -> Result<Self> {
                 match dtype {
                     $(DType::$variant => array.cast().map(Self::$variant),)*
                     other => unreachable!("{other} is not listed"),
@@ -28,13 +28,21 @@ macro_rules! any {
     };
 }
 
-any!(F32 f32, F64 f64, F16 f16, BF16 bf16, U8 u8, I32 i32, U32 u32, I64 i64, U64 u64, Bool bool);
+any! {
+    F32 f32, F64 f64, F16 f16, BF16 bf16, U8 u8, I8 i8, U16 u16, I16 i16, I32 i32, U32 u32, I64 i64, U64 u64,
+    Bool bool, ComplexF32 Complex<f32>, ComplexF64 Complex<f64>
+}
 
 /// Evaluates an expression on the arrays inside some [`Any`]s of one type, if that is in the set.
 macro_rules! typed {
-    (floats $($rest:tt)*) => { typed!([F32 F64 F16 BF16] $($rest)*) };
-    (numbers $($rest:tt)*) => { typed!([F32 F64 F16 BF16 U8 I32 U32 I64 U64] $($rest)*) };
-    (all $($rest:tt)*) => { typed!([F32 F64 F16 BF16 U8 I32 U32 I64 U64 Bool] $($rest)*).unwrap() };
+    (floats $($rest:tt)*) => { typed!([F32 F64 F16 BF16 ComplexF32 ComplexF64] $($rest)*) };
+    (complex $($rest:tt)*) => { typed!([ComplexF32 ComplexF64] $($rest)*) };
+    (numbers $($rest:tt)*) => { typed!(@with [ComplexF32 ComplexF64] $($rest)*) };
+    (ordered $($rest:tt)*) => { typed!(@with [Bool] $($rest)*).unwrap() };
+    (all $($rest:tt)*) => { typed!(@with [Bool ComplexF32 ComplexF64] $($rest)*).unwrap() };
+    (@with [$($more:ident)*] $($rest:tt)*) => {
+        typed!([F32 F64 F16 BF16 U8 I8 U16 I16 I32 U32 I64 U64 $($more)*] $($rest)*)
+    };
     ([$($variant:ident)*] |$x:ident| $body:expr) => {
         match $x {
             $(Any::$variant($x) => Some($body),)*
@@ -62,9 +70,16 @@ impl Any {
         typed!(all | x | x.dtype())
     }
 
-    /// This very array if it has that type.
-    pub fn to_type(&self, dtype: DType) -> Result<Self> {
+    /// A view of the real and one of the imaginary parts; or twice this array, if it is real.
+    pub fn parts(&self) -> [Self; 2] {
         let x = self;
+        typed!(complex | x | [x.real().into(), x.imag().into()])
+            .unwrap_or_else(|| [x.clone(), x.clone()])
+    }
+
+    /// This very array if it has that type, or if its real parts do, a view of them.
+    pub fn to_type(&self, dtype: DType) -> Result<Self> {
+        let x = if dtype.is_complex() { self } else { &self.parts()[0] };
         if dtype == x.dtype() { Ok(x.clone()) } else { typed!(all | x | Self::cast_from(x, dtype)) }
     }
 
@@ -79,6 +94,11 @@ impl Any {
             }
         }
         let x = self;
-        Ok(typed!(all | x | x.to_vec()?.into_iter().map(of).collect()))
+        let both =
+            typed!(complex | x | x.to_vec()?.iter().flat_map(|z| [of(z.re), of(z.im)]).collect());
+        if let Some(bits) = both {
+            return Ok(bits);
+        }
+        Ok(typed!(ordered | x | x.to_vec()?.into_iter().map(of).collect()))
     }
 }

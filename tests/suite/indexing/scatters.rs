@@ -41,6 +41,9 @@ fn collide<T: Number>(rng: &mut Rng, bins: usize, count: usize) -> Result<()> {
 fn collide_in_every_type(sizes: &[(usize, usize)]) -> Result<()> {
     let checks = [
         collide::<u8>,
+        collide::<i8>,
+        collide::<u16>,
+        collide::<i16>,
         collide::<i32>,
         collide::<u32>,
         collide::<i64>,

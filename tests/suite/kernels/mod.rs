@@ -13,5 +13,6 @@ mod scale;
 pub mod sha256;
 pub mod signatures;
 pub mod streams;
+pub mod types;
 
 pub use scale::scale;

@@ -6,7 +6,7 @@ macro_rules! for_types {
         type $alias = $type;
         $body?;
     })*};
-    (integers, $($rest:tt)*) => { for_types!([u8, i32, u32, i64, u64], $($rest)*) };
+    (integers, $($rest:tt)*) => { for_types!([u8, i8, u16, i16, i32, u32, i64, u64], $($rest)*) };
     (floats, $($rest:tt)*) => { for_types!([cuprum::f16, cuprum::bf16, f32, f64], $($rest)*) };
 }
 

@@ -45,7 +45,7 @@ fn compare<T: Element>(
     let cast = |name: &str, cast: fn(&Array<T>) -> Result<Outcome>| {
         on_both(&format!("{} as {name}", T::DTYPE), &|device| cast(&a.to(&device)?))
     };
-    for_types!([bool, u8, i32, u32, i64, u64, f16, bf16, f32, f64], |U| {
+    for_types!([bool, u8, i8, u16, i16, i32, u32, i64, u64, f16, bf16, f32, f64], |U| {
         cast(&U::DTYPE.to_string(), |x| outcome(&x.cast::<U>()?))
     });
 

@@ -145,6 +145,9 @@ fn functions_match_numpy() -> Result<()> {
         singles: floats = float_operands(f32::MAX, f32::from_bits(1));
         doubles: floats = float_operands(f64::MAX, f64::from_bits(1));
         bytes: integers = integer_operands::<u8>();
+        signed_bytes: integers = integer_operands::<i8>();
+        shorts: integers = integer_operands::<i16>();
+        unsigned_shorts: integers = integer_operands::<u16>();
         signed: integers = integer_operands::<i32>();
         unsigned: integers = integer_operands::<u32>();
         long: integers = integer_operands::<i64>();

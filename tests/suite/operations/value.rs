@@ -34,6 +34,9 @@ impl Value {
         match (self, dtype) {
             (Self::Whole(x), DType::Bool) => Self::Whole(x & 1),
             (Self::Whole(x), DType::U8) => Self::Whole((x as u8).into()),
+            (Self::Whole(x), DType::I8) => Self::Whole((x as i8).into()),
+            (Self::Whole(x), DType::U16) => Self::Whole((x as u16).into()),
+            (Self::Whole(x), DType::I16) => Self::Whole((x as i16).into()),
             (Self::Whole(x), DType::I32) => Self::Whole((x as i32).into()),
             (Self::Whole(x), DType::U32) => Self::Whole((x as u32).into()),
             (Self::Whole(x), DType::I64) => Self::Whole((x as i64).into()),

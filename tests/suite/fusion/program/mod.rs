@@ -65,7 +65,8 @@ impl Program {
             len
         });
         choices.shuffle(&mut lens);
-        let favourite = if choices.bool() { DType::F32 } else { Any::TYPES[choices.usize(..10)] };
+        let favourite =
+            if choices.bool() { DType::F32 } else { Any::TYPES[choices.usize(..Any::TYPES.len())] };
         let streams = [Stream::new()?, Stream::new()?];
         let (arrays, sights, log) = Default::default();
         let mut program = Self {

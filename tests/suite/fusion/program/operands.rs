@@ -34,7 +34,11 @@ impl Program {
     }
 
     pub(super) fn dtype(&mut self) -> DType {
-        if self.choices.u8(..4) > 0 { self.favourite } else { Any::TYPES[self.choices.usize(..10)] }
+        if self.choices.u8(..4) > 0 {
+            self.favourite
+        } else {
+            Any::TYPES[self.choices.usize(..Any::TYPES.len())]
+        }
     }
 
     pub(super) fn input(&mut self) -> Result<()> {
@@ -49,7 +53,12 @@ impl Program {
             _ => {
                 let values: Vec<f32> =
                     std::iter::repeat_with(value).take(shape.iter().product()).collect();
-                Any::from(Array::from_slice(&values)?.reshape(&shape)?).to_type(dtype)?
+                let real = Array::from_slice(&values)?.reshape(&shape)?;
+                match dtype.is_complex() {
+                    true => Any::from(Array::from_parts(&real, real.flip(..)?)?),
+                    false => Any::from(real),
+                }
+                .to_type(dtype)?
             }
         };
         self.log.push(format!("input {dtype} {shape:?}"));
@@ -145,7 +154,7 @@ impl Program {
             }
             8 if shape.len() < 4 => typed!(all | x | x.insert_axis(axis).map(Any::from)),
             9 if !shape.is_empty() && self.choices.u8(..4) == 0 => sliced(x, axis, 0, 0, 1),
-            _ => Ok(x.clone()),
+            _ => Ok(x.parts()[self.choices.usize(..2)].clone()),
         }
     }
 
