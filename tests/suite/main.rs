@@ -30,4 +30,5 @@ mod skipping;
 mod softmax;
 mod sorting;
 mod support;
+mod types;
 mod views;
