@@ -3,6 +3,7 @@
 use cuda_std::__private::{Elements, Kind, Maker};
 use smallvec::{SmallVec, smallvec};
 
+use super::named::Named;
 use crate::array::Untyped;
 use crate::engine::operand::{Input, Operand};
 use crate::{Array, Axes, Buffer, DeviceCopy, Element, Elementwise, Reduction, Result};
@@ -137,7 +138,7 @@ destination_tuples!((A 0, B 1) (A 0, B 1, C 2) (A 0, B 1, C 2, D 3));
 
 /// Applies an `#[elementwise]` function to arrays and scalars, which broadcast together. Returns a
 /// new array, or a tuple of them if the function returns a tuple.
-pub fn map<F, A, R>(_function: fn() -> F, arguments: A) -> Result<R::Arrays>
+pub fn map<F, A, R>(_function: impl Named<F>, arguments: A) -> Result<R::Arrays>
 where
     F: Elementwise<A::Elements, R>,
     A: Operands,
@@ -156,7 +157,7 @@ where
 }
 
 /// Like [`map`], into existing arrays, to whose shape the arguments broadcast.
-pub fn map_into<F, D, A>(_function: fn() -> F, destinations: D, arguments: A) -> Result<()>
+pub fn map_into<F, D, A>(_function: impl Named<F>, destinations: D, arguments: A) -> Result<()>
 where
     F: Elementwise<A::Elements, D::Elements>,
     D: Destinations,
@@ -167,7 +168,7 @@ where
 
 /// Applies a `#[reduction]` to arrays and scalars, which broadcast together, over some [`Axes`].
 pub fn reduce<F, A, T>(
-    _function: fn() -> F,
+    _function: impl Named<F>,
     arguments: A,
     axes: impl Into<Axes>,
 ) -> Result<Array<T>>
@@ -181,7 +182,7 @@ where
 
 /// Like [`reduce`], into an existing array of the result's shape.
 pub fn reduce_into<F, A, T>(
-    _function: fn() -> F,
+    _function: impl Named<F>,
     destination: &mut Array<T>,
     arguments: A,
     axes: impl Into<Axes>,

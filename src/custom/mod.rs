@@ -3,4 +3,5 @@
 pub mod functions;
 pub mod launch;
 pub mod module;
+mod named;
 pub mod rows;

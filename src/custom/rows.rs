@@ -4,6 +4,7 @@ use cuda_std::__private::rows::{Kernel, Operand, Role, Shape as Rows};
 use cuda_std::Rowwise;
 use smallvec::SmallVec;
 
+use super::named::Named;
 use crate::array::{Layout, Shape, Untyped, broadcast_shapes};
 use crate::backend::Params;
 use crate::backend::plan::{self, Axes, Axis};
@@ -17,7 +18,7 @@ use crate::{Array, Element, Grid, Operands, Result};
 /// The arguments, other than slices, broadcast together. The result has their shape if the function
 /// returns a row of values, and lacks the last axis if it returns one element. A view whose rows
 /// are not contiguous is copied first.
-pub fn map_rows<F, A, T>(_function: fn() -> F, arguments: A) -> Result<Array<T>>
+pub fn map_rows<F, A, T>(_function: impl Named<F>, arguments: A) -> Result<Array<T>>
 where
     F: Rowwise<A::Elements, T>,
     A: Operands,
@@ -34,7 +35,7 @@ where
 
 /// Like [`map_rows`], into an existing array of the result's shape.
 pub fn map_rows_into<F, A, T>(
-    _function: fn() -> F,
+    _function: impl Named<F>,
     destination: &mut Array<T>,
     arguments: A,
 ) -> Result<()>

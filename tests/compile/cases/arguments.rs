@@ -23,6 +23,8 @@ unsafe fn wrong(grid: Grid, x: &Array<f32>, y: &mut Array<f32>, whole: &Array<i3
 
 fn forgetful(x: &Array<f32>) {
     x.maximum(x.exp()); //~ neither an array nor a scalar
+    map(|x| x + 1.0, x); //~ a closure or a plain function cannot run on a device
+    map(f32::abs, x); //~ a closure or a plain function cannot run on a device
 }
 
 fn unchecked(grid: Grid, x: &Array<f32>, y: &mut Array<f32>) {
