@@ -132,3 +132,22 @@ fn broadcast_views_and_misfits_are_not_written() -> Result<()> {
     assert_fails(x.copy_to_slice(&mut [0; 7]), ErrorKind::Shape, &["7 values", "[3, 2]"]);
     Ok(())
 }
+
+#[test]
+fn large_transposed_operands_meet_the_right_elements() {
+    on_each_device(|| {
+        // No length is a multiple of a tile, and the transposed axis is not always next to the rows.
+        for (shape, order) in
+            [([2100, 1, 70], [2, 1, 0]), ([301, 7, 67], [2, 1, 0]), ([5, 199, 150], [0, 2, 1])]
+        {
+            let x = Array::<u32>::arange(shape.iter().product())?.reshape(shape)?;
+            let turned = x.permute(order)?;
+            let positions = Array::<u32>::arange(x.len())?.reshape(turned.shape())?;
+            let expected = x.to_ndarray()?.permuted_axes(&order[..]);
+            let expected =
+                expected.iter().zip(0..).map(|(element, position)| element + 2 * position);
+            assert!((&turned + positions * 2).to_vec()?.into_iter().eq(expected), "{shape:?}");
+        }
+        Ok(())
+    });
+}

@@ -7,6 +7,7 @@ use cuda_std::__private::{Cursor, Fault, Kind, MapKernel};
 use smallvec::SmallVec;
 
 use super::buffer::{Buffer, Strided, copy};
+use super::tiles::Tiled;
 use super::{fault_in, workers};
 use crate::Result;
 use crate::backend::plan::{MapPlan, seek, volume};
@@ -49,26 +50,41 @@ pub(super) unsafe fn walk<F: FnMut(&[Cursor], usize, &Cell<&'static str>)>(
 ) -> Result<()> {
     let total = volume(&plan.axes);
     let longest = total.min(RUN) as usize;
-    workers::spread(total.div_ceil(TASK), usize::MAX, &|tasks| {
-        let (walker, mut prepared) = (Walker::new(plan, longest), prepare(longest));
-        let name = Cell::new(name);
+    let (tiled, threads) = (Tiled::new(plan), total.div_ceil(TASK));
+    workers::spread(tiled.as_ref().map_or(threads, Tiled::count), threads as usize, &|tasks| {
+        let mut tile = tiled.as_ref().map(Tiled::tile);
+        let walker = Walker::new(tile.as_ref().map_or(plan, |tile| &tile.plan), longest);
+        let (name, mut prepared) = (Cell::new(name), prepare(longest));
         let mut run = |cursors: &[Cursor], len| prepared(cursors, len, &name);
         // SAFETY: the caller's promise; tasks do not overlap.
-        let walk =
-            |task| unsafe { walker.walk(task * TASK, total.min((task + 1) * TASK), &mut run) };
+        let walk = |task| unsafe {
+            match &mut tile {
+                None => walker.walk(plan, task * TASK, total.min((task + 1) * TASK), &mut run),
+                Some(tile) => {
+                    tile.load(task);
+                    walker.walk(&tile.plan, 0, volume(&tile.plan.axes), &mut run);
+                }
+            }
+        };
         Fault::catch(|| tasks.for_each(walk)).map_err(|fault| fault_in(name.get(), fault))
     })
 }
 
-struct Walker<'a> {
-    plan: &'a MapPlan,
+fn addresses(plan: &MapPlan, position: u64) -> SmallVec<[u64; 12]> {
+    let mut addresses: SmallVec<_> = plan.ports.iter().map(|port| port.address).collect();
+    seek(&mut addresses, &plan.axes, position);
+    addresses
+}
+
+/// It walks the plan that it was made for, or a tile with that plan's strides.
+struct Walker {
     /// Whether a run may cross from one row into the next.
     joins_rows: bool,
     buffers: SmallVec<[Option<Buffer>; 4]>,
 }
 
-impl<'a> Walker<'a> {
-    fn new(plan: &'a MapPlan, len: usize) -> Self {
+impl Walker {
+    fn new(plan: &MapPlan, len: usize) -> Self {
         let &MapPlan { ref ports, inputs, ref axes } = plan;
         let joins_rows =
             axes[0].len < LONG_ROW && ports.iter().all(|port| port.kind != Kind::Index);
@@ -87,22 +103,22 @@ impl<'a> Walker<'a> {
             (ports[i].kind.bytes() > 0 && (!contiguous || in_place))
                 .then(|| Buffer::for_port(&ports[i], len))
         };
-        Self { plan, joins_rows, buffers: (0..ports.len()).map(buffer).collect() }
+        Self { joins_rows, buffers: (0..ports.len()).map(buffer).collect() }
     }
 
-    fn addresses(&self, position: u64) -> SmallVec<[u64; 12]> {
-        let mut addresses: SmallVec<_> = self.plan.ports.iter().map(|port| port.address).collect();
-        seek(&mut addresses, &self.plan.axes, position);
-        addresses
-    }
-
-    unsafe fn walk(&self, mut position: u64, end: u64, run: &mut dyn FnMut(&[Cursor], usize)) {
-        let &MapPlan { ref ports, inputs, ref axes } = self.plan;
+    unsafe fn walk(
+        &self,
+        plan: &MapPlan,
+        mut position: u64,
+        end: u64,
+        run: &mut dyn FnMut(&[Cursor], usize),
+    ) {
+        let &MapPlan { ref ports, inputs, ref axes } = plan;
         let mut cursors: SmallVec<[_; 12]> = ports.iter().map(|_| Cursor::default()).collect();
         while position < end {
             let row_left = if self.joins_rows { RUN } else { axes[0].len - position % axes[0].len };
             let len = RUN.min(row_left).min(end - position);
-            let addresses = self.addresses(position);
+            let addresses = addresses(plan, position);
             for (i, (port, buffer)) in ports.iter().zip(&self.buffers).enumerate() {
                 let address = buffer.as_ref().map_or(addresses[i], Buffer::address);
                 cursors[i] = Cursor {
@@ -114,17 +130,18 @@ impl<'a> Walker<'a> {
             }
             // SAFETY: each cursor now describes `len` contiguous elements, of memory or of a buffer.
             unsafe {
-                (0..inputs).for_each(|i| self.exchange(i, addresses[i], position, len));
+                (0..inputs).for_each(|i| self.exchange(plan, i, addresses[i], position, len));
                 run(&cursors, len as usize);
-                (inputs..ports.len()).for_each(|i| self.exchange(i, addresses[i], position, len));
+                (inputs..ports.len())
+                    .for_each(|i| self.exchange(plan, i, addresses[i], position, len));
             }
             position += len;
         }
     }
 
     /// Fills an input's buffer, or empties an output's, if the operand has one.
-    unsafe fn exchange(&self, i: usize, mut address: u64, position: u64, len: u64) {
-        let &MapPlan { ref ports, inputs, ref axes } = self.plan;
+    unsafe fn exchange(&self, plan: &MapPlan, i: usize, mut address: u64, position: u64, len: u64) {
+        let &MapPlan { ref ports, inputs, ref axes } = plan;
         let Some(buffer) = self.buffers[i].as_ref().filter(|_| !ports[i].scalar) else { return };
         let (bytes, step, row) = (ports[i].kind.bytes(), axes[0].strides[i], axes[0].len);
         let rows = axes.get(1).map_or((1, 0), |axis| (axis.len, axis.strides[i]));
@@ -144,7 +161,7 @@ impl<'a> Walker<'a> {
             }
             (address, line) = match line + 1 < rows.0 {
                 true => (address.wrapping_add_signed(rows.1 - step * column as i64), line + 1),
-                false => (self.addresses(position + done)[i], 0),
+                false => (addresses(plan, position + done)[i], 0),
             };
             column = 0;
         }

@@ -8,6 +8,8 @@ mod map;
 pub mod matmul;
 pub mod memory;
 mod reduce;
+mod tiles;
+mod uncached;
 pub mod workers;
 
 use cuda_std::__private::Fault;

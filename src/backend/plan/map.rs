@@ -35,6 +35,16 @@ impl MapPlan {
         Self { ports, inputs, axes }
     }
 
+    /// The axis along which some operand's elements lie closer together than along the first.
+    pub fn transposed_axis(&self) -> Option<usize> {
+        let Self { ports, axes, .. } = self;
+        let streamed =
+            (0..ports.len()).filter(|&i| ports[i].is_streamed() && axes[0].strides[i] != 0);
+        streamed
+            .filter_map(|i| (0..axes.len()).min_by_key(|&at| axes[at].spread(i)))
+            .find(|&at| at != 0)
+    }
+
     /// Picks the columns and the rows, and returns the bits of a tile's width and height.
     fn arrange(&mut self, lanes: u64) -> (u32, u32) {
         let axes = &mut self.axes;
@@ -43,11 +53,8 @@ impl MapPlan {
             axes.swap(0, 1);
             return (0, bits_for(axes[1].len));
         }
-        let streamed = (0..self.ports.len())
-            .filter(|&i| self.ports[i].is_streamed() && axes[0].strides[i] != 0);
-        let mut finest =
-            streamed.filter_map(|i| (0..axes.len()).min_by_key(|&at| axes[at].spread(i)));
-        let Some(rows) = finest.find(|&at| at != 0) else { return (0, 0) };
+        let Some(rows) = self.transposed_axis() else { return (0, 0) };
+        let axes = &mut self.axes;
         axes.swap(1, rows);
         let height = bits_for(axes[1].len).min(TILE_HEIGHT_BITS);
         let width = TILE_WIDTH_BITS.max(WARP_BITS.saturating_sub(height));
