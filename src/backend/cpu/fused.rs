@@ -8,8 +8,9 @@ use smallvec::SmallVec;
 
 use super::buffer::Buffer;
 use super::map::walk;
+use super::uncached::UncachedStores;
 use crate::Result;
-use crate::backend::plan::{MapPlan, Node, Piece, Program, Value, volume};
+use crate::backend::plan::{MapPlan, Node, Piece, Port, Program, Value, volume};
 
 /// A program of so few calls is bound by memory once its arrays have outgrown the caches.
 const FEW_CALLS: usize = 12;
@@ -18,6 +19,21 @@ const UNCACHED_ELEMENTS: u64 = 1 << 21;
 /// Such a program takes this many elements at a time. The processor then sees all its arrays advance
 /// together and fetches them side by side, which it does not if each rests for a whole page.
 const SHORT_RUN: usize = 128;
+
+/// No cache would keep an output of this size until it is read.
+const UNCACHED_BYTES: u64 = 32 << 20;
+
+/// Whether every output is large and contiguous, and none is read.
+fn bypasses_caches(plan: &MapPlan) -> bool {
+    let [axis] = &plan.axes[..] else { return false };
+    let is_plain = |(i, output): (usize, &Port)| {
+        let bytes = output.kind.bytes();
+        axis.strides[i] == bytes as i64
+            && axis.len * bytes as u64 >= UNCACHED_BYTES
+            && plan.ports.iter().filter(|port| port.address == output.address).count() == 1
+    };
+    UncachedStores::EXIST && plan.ports.iter().enumerate().skip(plan.inputs).all(is_plain)
+}
 
 /// # Safety
 ///
@@ -58,16 +74,22 @@ struct Machine {
     moving: Vec<(usize, usize, Kind)>,
     /// With its element's size, and the node after which it is free.
     buffers: Vec<(Buffer, usize, usize)>,
+    /// If it is there, every stored value is copied by it.
+    uncached: Option<UncachedStores>,
 }
 
 impl Machine {
-    /// A stored value is computed straight into its output, as the walk has copied any input there.
+    /// Unless the outputs bypass the caches, a stored value is computed straight into its own, as the
+    /// walk has copied any input that lies there.
     fn new(program: &Program, plan: &MapPlan, longest: usize) -> Self {
         let mut last_use: Vec<usize> = (0..program.nodes.len()).collect();
         for (at, node) in program.nodes.iter().enumerate() {
             node.arguments().iter().for_each(|value| last_use[value.node as usize] = at);
         }
-        let (mut this, mut places) = (Self::default(), Vec::<SmallVec<[Place; 1]>>::new());
+        program.stores.iter().for_each(|value| last_use[value.node as usize] = usize::MAX);
+        let uncached = bypasses_caches(plan).then(UncachedStores::default);
+        let (mut this, mut places) =
+            (Self { uncached, ..Self::default() }, Vec::<SmallVec<[Place; 1]>>::new());
         let find = |places: &[SmallVec<_>], value: &Value| -> Place {
             places[value.node as usize][value.result as usize]
         };
@@ -83,8 +105,8 @@ impl Machine {
             let place = |(result, kind): (usize, Kind)| {
                 let value = Value { node: at as u16, result: result as u8 };
                 match program.stores.iter().position(|&stored| stored == value) {
-                    Some(store) => Place::Port(plan.inputs + store),
-                    None => this.buffer(kind.bytes(), longest, at..last_use[at]),
+                    Some(store) if this.uncached.is_none() => Place::Port(plan.inputs + store),
+                    _ => this.buffer(kind.bytes(), longest, at..last_use[at]),
                 }
             };
             places.push(piece.results().into_iter().enumerate().map(place).collect());
@@ -147,8 +169,14 @@ impl Machine {
         }
         for &(pair, bytes) in &self.copies {
             let [from, to] = [pair, pair + 1].map(|at| self.cursors[at].address as *mut u8);
-            // SAFETY: the caller's promise; the value is an input, or in another output.
-            unsafe { to.copy_from_nonoverlapping(from, elements.len() * bytes) };
+            let bytes = elements.len() * bytes;
+            // SAFETY: the caller's promise; an output that bypasses the caches is not used again.
+            unsafe {
+                match &self.uncached {
+                    Some(stores) => stores.copy(to, from, bytes),
+                    None => to.copy_from_nonoverlapping(from, bytes),
+                }
+            }
         }
     }
 }

@@ -227,3 +227,24 @@ fn a_large_operation_with_no_vectors_gets_a_kernel_of_its_own() {
         Ok(())
     });
 }
+
+#[test]
+fn the_cpu_streams_outputs_that_no_cache_holds() {
+    // Neither the last run nor the second output is aligned.
+    const LEN: usize = (1 << 22) + 37;
+    let test = || {
+        let x = Array::<i64>::arange(LEN)?;
+        let shifted = Array::<i64>::zeros([LEN + 1])?;
+        let (graph, tripled) = Graph::capture(|| {
+            let tripled = &x * 3;
+            shifted.slice(s![1..])?.assign(&tripled - &x + 1).map(|()| tripled)
+        })?;
+        assert_eq!(graph.kernel_count(), 1);
+        graph.launch()?;
+        assert!(tripled.to_vec()?.into_iter().eq((0..LEN as i64).map(|i| 3 * i)));
+        let expected = (0..=LEN as i64).map(|i| (2 * i - 1).max(0));
+        assert!(shifted.to_vec()?.into_iter().eq(expected));
+        Result::<()>::Ok(())
+    };
+    Device::cpu().scope(test).unwrap();
+}
