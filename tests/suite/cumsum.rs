@@ -1,7 +1,7 @@
 //! Running sums.
 
 use cuprum::ndarray::Axis;
-use cuprum::{Array, Device, Element, ErrorKind, Graph, Result, bf16, f16, ops};
+use cuprum::{Array, Device, Element, ErrorKind, Graph, Result, bf16, f16, ops, s};
 use fastrand::Rng;
 
 use crate::refusal::assert_fails;
@@ -87,10 +87,38 @@ fn a_gpu_gives_the_bits_of_the_cpu() {
         Array::from_slice(&values)?.reshape(shape)?.cumsum_axis(axis)?.to_vec()
     };
     on_each_gpu(|| {
-        for (shape, axis) in
-            [([1, 1 << 20], 1), ([1 << 18, 4], 0), ([1 << 18, 4], 1), ([1024; 2], 0)]
-        {
+        for (shape, axis) in [
+            ([1, 1 << 20], 1),
+            ([16, 1 << 16], 1),
+            ([1 << 18, 4], 0),
+            ([1 << 18, 4], 1),
+            ([1024; 2], 0),
+        ] {
             assert!(sums(shape, axis)? == Device::cpu().scope(|| sums(shape, axis))?, "{shape:?}");
+        }
+        // Four levels, and far more warps than the card holds.
+        let long = Array::<f32>::random_normal([(1 << 25) + 3000], 1)?;
+        assert!(long.cumsum()?.to_vec()? == long.to(&Device::cpu())?.cumsum()?.to_vec()?);
+        Ok(())
+    });
+}
+
+/// Two levels of totals pass between warps, and must start afresh in each launch.
+#[test]
+fn sanitize_a_single_pass_gives_the_bits_of_the_cpu_in_each_launch() {
+    const LEN: usize = 34_000;
+    let mut rng = Rng::with_seed(41);
+    let values: Vec<_> = (0..2 * LEN).map(|_| 0.99 + rng.f32() / 50.0).collect();
+    let scans = |x: &Array<f32>| Ok((x.cumsum()?, x.slice(s![..2100])?.cast::<f64>()?.cumprod()?));
+    on_each_device(|| {
+        let mut x = Array::zeros([LEN])?;
+        let (graph, (sums, products)) = Graph::capture(|| scans(&x))?;
+        for values in values.chunks(LEN) {
+            x.copy_from_slice(values)?;
+            graph.launch()?;
+            let expected = scans(&x.to(&Device::cpu())?)?;
+            assert!(sums.to_vec()? == expected.0.to_vec()?);
+            assert!(products.to_vec()? == expected.1.to_vec()?);
         }
         Ok(())
     });

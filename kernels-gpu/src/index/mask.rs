@@ -90,3 +90,56 @@ pub unsafe fn compact_positions(job: Compact) {
     // SAFETY: the caller's promise.
     unsafe { job.walk.run(thread_number(), &Compacting(&job, |_, position: u64| position)) }
 }
+
+/// The words of the mask for which a warp of [`compact_flat`] has loads in flight.
+pub const FLAT_WORDS: usize = 16;
+
+/// The parameter of [`compact_flat`]. The words and their counts are as in [`Compact`].
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct FlatCompact {
+    pub input: u64,
+    pub output: u64,
+    pub words: u64,
+    pub counts: u64,
+    pub word_count: usize,
+}
+
+/// [`compact`] for a contiguous input with the mask's own shape, which needs no walk.
+/// A lane takes one bit of each of its warp's words.
+///
+/// # Safety
+///
+/// As for [`compact`]. The grid must have whole warps, which cover the words.
+#[kernel(T = [u8, u16, u32, u64], max_threads = THREADS, min_blocks = 4)]
+pub unsafe fn compact_flat<T: Element>(job: FlatCompact) {
+    let (first, lane) = (thread_number() as usize / WORD * FLAT_WORDS, warp::lane_id());
+    if first >= job.word_count {
+        return;
+    }
+    let left = (job.word_count - first).min(FLAT_WORDS) as u32;
+    let (mut words, mut values) = ([0u32; FLAT_WORDS], [T::ZERO; FLAT_WORDS]);
+    // SAFETY: the caller's promise. No bit past the mask's end is set.
+    unsafe {
+        for (i, word) in words.iter_mut().enumerate() {
+            if (i as u32) < left {
+                *word = *(job.words as *const u32).add(first + i);
+            }
+        }
+        let before = *(job.counts as *const u64).add(first) - u64::from(words[0].count_ones());
+        let input = (job.input as *const T).wrapping_add(first * WORD + lane as usize);
+        for i in 0..FLAT_WORDS {
+            if words[i] & 1 << lane != 0 {
+                values[i] = *input.add(i * WORD);
+            }
+        }
+        let (output, mut kept) = ((job.output as *mut T).add(before as usize), 0);
+        for i in 0..FLAT_WORDS {
+            if words[i] & 1 << lane != 0 {
+                let place = kept + (words[i] & ((1 << lane) - 1)).count_ones();
+                *output.add(place as usize) = values[i];
+            }
+            kept += words[i].count_ones();
+        }
+    }
+}

@@ -1,9 +1,9 @@
 //! Running sums or products along the middle axis of a contiguous `[outer, len, inner]` array.
 //!
 //! The axis is cut into short chunks, which threads add up from left to right. A first pass writes
-//! each chunk's total, the host has those scanned in the same way, and a second pass adds to each
-//! chunk's running sums the total of all before it. Both kernels keep that order, so they give the
-//! same bits; they differ in how they reach memory.
+//! each chunk's total, the host has those scanned in the same way into *carries*, which leave out
+//! the chunk's own total, and a second pass adds each chunk's carry to its running sums. Both kernels
+//! keep that order, so they give the same bits; they differ in how they reach memory.
 
 use cuda_std::__private::Divisor;
 use cuda_std::prelude::*;
@@ -28,8 +28,8 @@ pub struct Scan {
     pub input: u64,
     /// Where the running sums go; 0 in the first pass.
     pub output: u64,
-    /// A `[groups, inner]` array of totals, which the first pass writes and the second reads
-    /// scanned. A single chunk needs neither.
+    /// A `[groups, inner]` array of totals, which the first pass writes, or of the carries that the
+    /// second reads. A single chunk needs neither, and has 0.
     pub totals: u64,
     pub len: usize,
     pub inner: Divisor,
@@ -41,6 +41,8 @@ pub struct Scan {
     pub groups_per_block: usize,
     /// Whether to multiply rather than add.
     pub multiplies: bool,
+    /// Whether each sum leaves out its own element, as a carry does.
+    pub is_exclusive: bool,
 }
 
 /// What one thread adds up.
@@ -51,7 +53,6 @@ struct Chunk {
     /// The position of its first element.
     start: usize,
     len: usize,
-    is_first: bool,
 }
 
 impl Scan {
@@ -69,7 +70,6 @@ impl Scan {
             number,
             start: (line as usize * self.len + skipped) * self.inner() + column as usize,
             len: self.chunk_len.min(self.len - skipped),
-            is_first: along == 0,
         }
     }
 
@@ -109,16 +109,17 @@ impl Scan {
     ) {
         let (inner, first_pass) = (self.inner(), self.output == 0);
         let total = (self.totals as *mut A).wrapping_add(chunk.number);
-        let carry = match first_pass || chunk.is_first {
+        let carry = match first_pass || self.totals == 0 {
             true => identity,
-            // SAFETY: the previous chunk of the same line is one group back.
-            false => unsafe { *total.sub(inner) },
+            // SAFETY: the caller's promise.
+            false => unsafe { *total },
         };
         let (mut sum, mut done) = (identity, 0);
         let mut absorb = |at: usize, value: A| {
+            let before = sum;
             sum = combine(sum, value);
             if !first_pass {
-                store(at * inner, combine(carry, sum));
+                store(at * inner, combine(carry, if self.is_exclusive { before } else { sum }));
             }
         };
         while done + BATCH <= chunk.len {

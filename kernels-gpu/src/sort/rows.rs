@@ -145,7 +145,7 @@ unsafe fn load<W: Word>(tile: *const W, held: usize) -> [W; ITEMS] {
 /// `job` must describe arrays that are apart, with elements as wide as `W` and rows of more than
 /// [`SHORT`]. A block must have [`THREADS`] threads, from one row to [`TILE`] elements, and dynamic
 /// shared memory for a tile.
-#[kernel(W = [u8, u16, u32, u64], max_threads = THREADS, min_blocks = 4)]
+#[kernel(W = [u8, u16, u32, u64], max_threads = THREADS, min_blocks = if size_of::<W>() == 8 { 3 } else { 4 })]
 pub unsafe fn sort_medium<W: Word>(job: Rows) {
     let (tile, moved) = (Shared::<W>::dynamic(), shared![u16; TILE]);
     let counters = shared![u32; 256 * (THREADS / warp::WARP_SIZE) as usize];

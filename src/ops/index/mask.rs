@@ -1,7 +1,8 @@
 //! Selection by a mask: pack it into words, count the bits up to each, and copy.
 
-use cuda_std::__private::RawKernel;
-use cuprum_kernels::mask::{self, Compact, WORD};
+use cuda_std::__private::Kernel;
+use cuprum_kernels::mask::{self, Compact, FLAT_WORDS, FlatCompact, WORD};
+use cuprum_kernels::walk::THREADS;
 
 use crate::array::{Shape, Untyped};
 use crate::engine::grid::launch_with;
@@ -11,7 +12,7 @@ use crate::engine::walk::{self, Track, instance};
 use crate::error::{ensure, error};
 use crate::ops::select_into;
 use crate::runtime::capture;
-use crate::{AnyElement, AnyOperand, Array, Complex, DType, Result};
+use crate::{AnyElement, AnyOperand, Array, Complex, DType, Grid, Result};
 
 impl<T: AnyElement> Array<T> {
     /// A new array of what `mask` selects, in row-major order: NumPy's `x[mask]`.
@@ -27,8 +28,7 @@ impl<T: AnyElement> Array<T> {
     /// # Ok::<(), cuprum::Error>(())
     /// ```
     pub fn filter(&self, mask: &Array<bool>) -> Result<Self> {
-        let kernel = instance!(mask::compact, Compact, self.raw.as_bits().dtype, [u8, u16, u32, u64, Complex<f64>]);
-        compact("filter", kernel, T::ELEMENT_TYPE, &self.raw, &mask.raw).map(Self::from_raw)
+        compact("filter", Kept::Elements, &self.raw, &mask.raw).map(Self::from_raw)
     }
 
     /// The coordinates of the elements that are not zero, in row-major order: an array for each
@@ -43,9 +43,7 @@ impl<T: AnyElement> Array<T> {
     pub fn nonzero(&self) -> Result<Vec<Array<u64>>> {
         ensure!(self.ndim() > 0, Shape, "`nonzero` needs at least one axis; `flatten` gives one");
         let mask = self.truth()?.raw;
-        let kernel =
-            <mask::compact_positions as cuda_std::__private::Kernel<(Compact,), ()>>::kernel();
-        let mut rest = Array::from_raw(compact("nonzero", kernel, DType::U64, &mask, &mask)?);
+        let mut rest = Array::from_raw(compact("nonzero", Kept::Positions, &mask, &mask)?);
         let mut coordinates = Vec::new();
         for &len in self.shape()[1..].iter().rev() {
             coordinates.push(rest.try_rem(len as u64)?);
@@ -119,18 +117,37 @@ fn last<T: AnyElement>(counts: &Array<T>) -> Result<T> {
     if counts.is_empty() { Ok(T::default()) } else { counts.get([counts.len() - 1]) }
 }
 
-/// Runs a kernel that takes a [`Compact`], reads at most `x`, and writes `dtype`.
-fn compact(
-    operation: &str,
-    kernel: &'static RawKernel,
-    dtype: DType,
-    x: &Untyped,
-    mask: &Untyped,
-) -> Result<Untyped> {
+/// What [`compact`] lists for each selected place.
+#[derive(Clone, Copy, PartialEq)]
+enum Kept {
+    Elements,
+    Positions,
+}
+
+fn compact(operation: &str, kept: Kept, x: &Untyped, mask: &Untyped) -> Result<Untyped> {
+    let (bits, dtype) =
+        (x.as_bits().dtype, if kept == Kept::Elements { x.dtype } else { DType::U64 });
     let (device, leading, row) = (x.device(), mask.shape().len(), row_shape(operation, x, mask)?);
     let (words, counts) = pack(mask)?;
     let out = Untyped::empty(device, dtype, &[&[last(&counts)? as usize], row].concat())?;
     if out.layout.len() == 0 {
+        return Ok(out);
+    }
+
+    let accesses = [x.read(), words.read(), counts.raw.read(), out.overwrite()];
+    let is_flat = row.is_empty() && x.layout.is_contiguous() && !bits.is_complex();
+    if is_flat && kept == Kept::Elements && !device.is_cpu() {
+        let job = FlatCompact {
+            input: x.address(),
+            output: out.address(),
+            words: words.address(),
+            counts: counts.raw.address(),
+            word_count: counts.len(),
+        };
+        let kernel = instance!(mask::compact_flat, FlatCompact, bits, [u8, u16, u32, u64]);
+        let grid = Grid::covering(counts.len().div_ceil(FLAT_WORDS) * WORD, THREADS as usize);
+        // SAFETY: as below.
+        unsafe { launch_with(device, kernel, grid, &job, &accesses)? };
         return Ok(out);
     }
 
@@ -142,7 +159,12 @@ fn compact(
     ];
     let (walk, grid) = walk::plan(device, x.shape(), &tracks);
     let job = Compact { walk, words: words.address(), counts: counts.raw.address(), row_bytes };
-    let accesses = [x.read(), words.read(), counts.raw.read(), out.overwrite()];
+    let kernel = match kept {
+        Kept::Elements => {
+            instance!(mask::compact, Compact, bits, [u8, u16, u32, u64, Complex<f64>])
+        }
+        Kept::Positions => <mask::compact_positions as Kernel<(Compact,), ()>>::kernel(),
+    };
     // SAFETY: the output has a row for each bit of the words, to which nobody else has a handle.
     unsafe { launch_with(device, kernel, grid, &job, &accesses)? };
     Ok(out)

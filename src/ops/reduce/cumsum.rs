@@ -3,6 +3,7 @@
 use cuda_std::__private::Divisor;
 use cuda_std::warp::WARP_SIZE;
 use cuprum_kernels::arithmetic::mul;
+use cuprum_kernels::reduce::chained_scan::{ChainedScan, SPAN, WARPS, scan_chained};
 use cuprum_kernels::scan::{self, CHUNK, Scan, THREADS, TILE};
 use smallvec::SmallVec;
 
@@ -15,6 +16,17 @@ use crate::engine::operand::Input;
 use crate::engine::walk::instance;
 use crate::runtime::Access;
 use crate::{AnyElement, Array, AxisIndex, DType, Grid, Result, bf16, f16};
+
+/// An axis longer than this is cut into full chunks, at every level. It fills half of a warp's span,
+/// and so can take the single pass.
+const LONG: usize = SPAN / 2;
+
+/// The instance of a scan for elements of a type.
+macro_rules! of_any_type {
+    ($kernel:ty, $job:ty, $dtype:expr) => {
+        instance!($kernel, $job, $dtype, [bool, u8, i32, u32, i64, u64, f16, bf16, f32, f64])
+    };
+}
 
 impl<T: AnyElement> Array<T> {
     /// The running sums of the elements in row-major order, as a one-dimensional array.
@@ -98,7 +110,7 @@ fn scan(out: &Untyped, x: &Untyped, axis: usize, multiplies: bool) -> Result<()>
     let total = wider(component(out.dtype));
     // Staging makes a GPU's accesses coalesce. A CPU needs none, and pays dearly for barriers.
     let staged = !device.is_cpu() && inner < WARP_SIZE as usize;
-    let lines = Lines { len: x.shape()[axis], inner, total, staged, multiplies };
+    let lines = Lines::new(x.shape()[axis], inner, total, staged, multiplies);
     let x = if x.may_overlap(out) { x.copy()? } else { x.contiguous()? };
     let real = |it: &Untyped| {
         if parts == 2 { it.interleaved(&[2 * it.layout.len()]) } else { Ok(it.clone()) }
@@ -130,21 +142,55 @@ struct Lines {
     total: DType,
     staged: bool,
     multiplies: bool,
+    /// Whether the user's axis is [`LONG`].
+    is_long: bool,
+    /// Whether the elements are chunks' totals, which become their carries.
+    is_exclusive: bool,
 }
 
 impl Lines {
+    fn new(len: usize, inner: usize, total: DType, staged: bool, multiplies: bool) -> Self {
+        Self { len, inner, total, staged, multiplies, is_long: len > LONG, is_exclusive: false }
+    }
+
     /// The arrays must be contiguous, apart, not empty, and of one shape.
     fn scan(self, out: &Untyped, x: &Untyped) -> Result<()> {
         let chunks = self.len.div_ceil(CHUNK);
-        if chunks == 1 {
+        if self.is_long && self.staged && self.inner == 1 {
+            return self.single_pass(out, x);
+        } else if chunks == 1 {
             return self.pass(x, None, Some(out));
         }
         let scratch =
             || Untyped::empty(x.device(), self.total, &[x.layout.len() / self.len * chunks]);
         let (totals, carries) = (scratch()?, scratch()?);
         self.pass(x, Some(&totals), None)?;
-        Self { len: chunks, ..self }.scan(&carries, &totals)?;
+        Self { len: chunks, is_exclusive: true, ..self }.scan(&carries, &totals)?;
         self.pass(x, Some(&carries), Some(out))
+    }
+
+    fn single_pass(self, out: &Untyped, x: &Untyped) -> Result<()> {
+        let (rows, spans) = (x.layout.len() / self.len, self.len.div_ceil(SPAN));
+        let levels = std::iter::successors(Some(spans), |nodes| Some(nodes.div_ceil(CHUNK)));
+        let totals_per_row = levels.take_while(|&nodes| nodes > 1).sum();
+        let words = 1 + rows * totals_per_row * (self.total.size() / size_of::<u32>());
+        let board = Untyped::empty(x.device(), DType::U64, &[words])?;
+        let job = ChainedScan {
+            input: x.address(),
+            output: out.address(),
+            board: board.address(),
+            rows,
+            len: self.len,
+            spans_per_row: Divisor::new(spans as u64),
+            totals_per_row,
+            multiplies: self.multiplies,
+        };
+        let kernel = of_any_type!(scan_chained, ChainedScan, x.dtype);
+        let grid = Grid::new((rows * spans).div_ceil(WARPS), THREADS as usize);
+        // Unwritten memory is cleared before an update, in each launch of a graph too.
+        let accesses = [x.read(), board.update(), out.overwrite()];
+        // SAFETY: the job describes exactly those arrays, which are apart.
+        unsafe { launch_with(x.device(), kernel, grid, &job, &accesses) }
     }
 
     /// Writes `out` if there is one, and otherwise `totals`.
@@ -152,7 +198,7 @@ impl Lines {
         let Self { len, inner, .. } = self;
         let chunks = len.div_ceil(CHUNK);
         // Chunks of about equal length keep the tiles full.
-        let chunk_len = len.div_ceil(chunks);
+        let chunk_len = if self.is_long { len.min(CHUNK) } else { len.div_ceil(chunks) };
         let job = Scan {
             input: x.address(),
             output: out.map_or(0, Untyped::address),
@@ -164,22 +210,17 @@ impl Lines {
             groups: x.layout.len() / (len * inner) * chunks,
             groups_per_block: TILE / (chunk_len * inner),
             multiplies: self.multiplies,
+            is_exclusive: self.is_exclusive,
         };
-        macro_rules! of_any_type {
-            ($kernel:ty) => {
-                instance!(
-                    $kernel,
-                    Scan,
-                    x.dtype,
-                    [bool, u8, i32, u32, i64, u64, f16, bf16, f32, f64]
-                )
-            };
-        }
         let (kernel, blocks) = match self.staged {
-            true => (of_any_type!(scan::scan_staged), job.groups.div_ceil(job.groups_per_block)),
-            false => {
-                (of_any_type!(scan::scan_direct), (job.groups * inner).div_ceil(THREADS as usize))
-            }
+            true => (
+                of_any_type!(scan::scan_staged, Scan, x.dtype),
+                job.groups.div_ceil(job.groups_per_block),
+            ),
+            false => (
+                of_any_type!(scan::scan_direct, Scan, x.dtype),
+                (job.groups * inner).div_ceil(THREADS as usize),
+            ),
         };
         let totals = totals.map(if out.is_some() { Untyped::read } else { Untyped::overwrite });
         let accesses: SmallVec<[Access<'_>; 3]> =
@@ -198,22 +239,24 @@ mod tests {
 
     fn staged<T: Element>(x: &Array<T>) -> Result<Vec<T::Sum>> {
         let out = Array::empty(x.shape())?;
-        Lines {
-            len: x.shape()[1],
-            inner: x.shape()[2],
-            total: T::Total::DTYPE,
-            staged: true,
-            multiplies: false,
-        }
-        .scan(&out.raw, &x.raw)?;
+        Lines::new(x.shape()[1], x.shape()[2], T::Total::DTYPE, true, false)
+            .scan(&out.raw, &x.raw)?;
         out.to_vec()
     }
 
-    /// Without a GPU, nothing else runs the staged kernel.
+    /// Without a GPU, nothing else runs the staged and the chained kernel on the CPU.
     #[test]
-    fn the_staged_kernel_gives_the_bits_of_the_direct_one() -> Result<()> {
-        let shapes =
-            [[1, 1, 1], [1, 40_001, 1], [3000, 3, 1], [150, 33, 1], [70, 62, 2], [2, 1100, 31]];
+    fn the_gpus_kernels_give_the_bits_of_the_direct_one() -> Result<()> {
+        let shapes = [
+            [1, 1, 1],
+            [1, 67_001, 1],
+            [5, 1025, 1],
+            [3, 600, 1],
+            [3000, 3, 1],
+            [150, 33, 1],
+            [70, 62, 2],
+            [2, 1100, 31],
+        ];
         Device::cpu().scope(|| {
             for shape in shapes {
                 let values: Vec<f32> =

@@ -64,7 +64,7 @@ impl<T: Integer> Array<T> {
     pub fn bincount(&self, min_len: usize) -> Result<Array<u64>> {
         let bins = self.bins("bincount", min_len)? as u32;
         let unsigned = match size_of::<T>() {
-            ..4 => converted(&self.raw, DType::U32)?,
+            ..4 => self.raw.cast(DType::U32)?,
             _ => self.raw.as_bits(),
         };
         count(&unsigned, Edges { bins, ..Edges::default() })
@@ -145,16 +145,11 @@ fn ensure_paired(operation: &str, x: &Untyped, weights: &Untyped) -> Result<()> 
     Untyped::common_device(operation, [x, weights]).map(drop)
 }
 
-fn converted(x: &Untyped, dtype: DType) -> Result<Untyped> {
-    let converted = Untyped::unbound(x.device(), dtype, x.shape())?;
-    converted.convert(x).map(|()| converted)
-}
-
 /// `x` in a float type that has kernels, and that holds its values if any does.
 fn as_floats(x: &Untyped) -> Result<Untyped> {
     match x.dtype {
         DType::F32 | DType::F64 => Ok(x.clone()),
-        _ => converted(x, if x.dtype.size() < 4 { DType::F32 } else { DType::F64 }),
+        _ => x.cast(if x.dtype.size() < 4 { DType::F32 } else { DType::F64 }),
     }
 }
 

@@ -60,11 +60,8 @@ fn quantile(x: &Untyped, q: Option<f64>, axes: &Axes, dtype: DType) -> Result<Un
 
     let position = q * (rows.len() - 1) as f64;
     let (elements, columns) = rows.neighbours(position as usize)?;
-    let [low, high, last] = columns.map(|column| {
-        let wide = Untyped::unbound(x.device(), DType::F64, &[rows.count(), 1])?;
-        wide.convert(&elements.view(elements.layout.narrowed(1, column..column + 1)))?;
-        Ok::<_, crate::Error>(wide)
-    });
+    let column = |at: usize| elements.view(elements.layout.narrowed(1, at..at + 1));
+    let [low, high, last] = columns.map(|at| column(at).cast(DType::F64));
     let (picked, share) = ([low?, high?, last?], position.fract());
     let [low, high, last] = picked.each_ref().map(Input::Array);
     let inputs = [low, high, last, share.input(), is_mean.input()];

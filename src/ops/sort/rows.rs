@@ -10,6 +10,7 @@ use cuprum_kernels::sort::stretch::{self, COUNTERS, ROUND, Stretches};
 use smallvec::SmallVec;
 
 use super::onesweep::Reach;
+use crate::array::types::unsigned;
 use crate::array::{Shape, Untyped};
 use crate::engine::grid::launch_with;
 use crate::runtime::Access;
@@ -30,7 +31,7 @@ impl Direction {
             DType::BF16 => floats(bf16::INFINITY.to_bits().into()),
             DType::F32 => floats(f32::INFINITY.to_bits().into()),
             DType::F64 => floats(f64::INFINITY.to_bits()),
-            _ => Order::of_integers(dtype.size(), dtype.name().starts_with('i'), descending),
+            _ => Order::of_integers(dtype.size(), unsigned(dtype) != dtype, descending),
         }
     }
 }

@@ -6,18 +6,14 @@ use cuprum_kernels::sort::onesweep::tile_len;
 use super::onesweep::Reach;
 use super::rows::{Direction, Outputs, Rows};
 use crate::array::Untyped;
-use crate::{Array, DType, Device, Result, Rng, f16};
+use crate::{Array, DType, Device, Result, Rng};
 
 /// Rows of random bits under `mask`, which makes ties, and bytes that need no pass.
 fn rows(dtype: DType, shape: [usize; 2], mask: u64, direction: Direction) -> Result<Rows> {
     let bits = Rng::new(mask)?.integers::<u64>(shape, ..)?.try_bitand(mask)?;
     let elements = match dtype.size() {
         1 => bits.cast::<u8>()?.raw,
-        2 => {
-            let halves: Vec<_> =
-                bits.to_vec()?.iter().map(|&it| f16::from_bits(it as u16)).collect();
-            Array::from_slice(&halves)?.reshape(shape)?.raw
-        }
+        2 => bits.cast::<u16>()?.raw,
         4 => bits.cast::<u32>()?.raw,
         _ => bits.raw,
     };

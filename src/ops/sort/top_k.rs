@@ -9,7 +9,8 @@ use cuprum_kernels::walk::BATCH;
 
 use super::along;
 use super::rows::{Direction, Rows};
-use crate::array::{Untyped, carrier};
+use crate::array::Untyped;
+use crate::array::types::carrier;
 use crate::engine::axes::resolve;
 use crate::engine::grid::launch_with;
 use crate::error::ensure;

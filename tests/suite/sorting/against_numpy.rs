@@ -37,7 +37,7 @@ fn quantiles_are_numpys() {
             quantiles(cases, &random_view(&mut rng, shape, rare_nan)?.0, 0.0)?;
         }
         quantiles(cases, &Array::<f16>::random_normal([3, 5000], 1)?, 0.0)?;
-        quantiles(cases, &Rng::new(1)?.integers::<u8>([3, 5000], ..)?, 0.0)?;
+        quantiles(cases, &Rng::new(1)?.integers::<i8>([3, 5000], ..)?, 0.0)?;
 
         let x = Array::from_slice(&[1.0, f32::INFINITY, f32::INFINITY, -f32::INFINITY])?;
         cases.equal(&x.windows(2, 0)?.median_axis(1)?, "np.float32([np.inf, np.inf, np.nan])")?;
@@ -115,6 +115,7 @@ fn counts_are_numpys() {
             histogram(cases, &spread, bins, range)?;
             histogram(cases, &random_view(&mut host, &[30, 70], awkward::<f32>)?.0, bins, range)?;
         }
+        histogram(cases, &rng.integers::<i16>([5000], -9..9)?, 30, [-0.1, 8.9])?;
         histogram(cases, &rng.integers::<u8>([5000], ..)?, 51, [0.0, 255.0])?;
         histogram(cases, &rng.integers::<i32>([5000], -40..40)?, 100, [-33.0, 17.0])?;
         histogram(cases, &Array::<f32>::full([20_000], 2.0)?, 3, [2.0, 2.0])?;

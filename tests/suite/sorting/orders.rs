@@ -60,6 +60,9 @@ type Check = fn(&mut Rng, [usize; 2], usize) -> Result<()>;
 const EACH_TYPE: &[Check] = &[
     check_rows::<bool>,
     check_rows::<u8>,
+    check_rows::<i8>,
+    check_rows::<i16>,
+    check_rows::<u16>,
     check_rows::<f16>,
     check_rows::<bf16>,
     check_rows::<i32>,
