@@ -126,7 +126,7 @@ pub unsafe fn submit_together(
         if capture::is_active() {
             let mut accesses = accesses.to_vec();
             return steps.into_iter().try_for_each(|step| {
-                capture::record(&sink, &accesses, step)?;
+                capture::record(sink, &accesses, step)?;
                 capture::count(1, &accesses);
                 let written = accesses.iter_mut().filter(|access| access.how == Use::Overwrite);
                 written.for_each(|access| access.how = Use::Update);

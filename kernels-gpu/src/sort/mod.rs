@@ -3,6 +3,11 @@
 //! A kernel that compares is compiled for each width of element, and learns what the bits mean from
 //! a [`key::Order`]. Arrays are contiguous, and seen as rows of one length.
 
+#![allow(
+    clippy::needless_range_loop,
+    reason = "the index of an array in registers also says whether, and where, its item exists"
+)]
+
 pub mod board;
 pub mod groups;
 pub mod key;

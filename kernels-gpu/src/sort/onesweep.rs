@@ -200,9 +200,10 @@ impl Tile {
         while place < self.count {
             let (mut batch, mut moves) = ([(W::ZERO, 0); BATCH], [0; BATCH]);
             (0..BATCH).for_each(|i| batch[i] = read(place as usize + i * DIGITS));
-            // SAFETY: the caller's promise.
-            (0..BATCH)
-                .for_each(|i| moves[i] = unsafe { shifts.read(batch[i].1 as usize) } as usize);
+            for i in 0..BATCH {
+                // SAFETY: the caller's promise.
+                moves[i] = unsafe { shifts.read(batch[i].1 as usize) } as usize;
+            }
             (0..BATCH).for_each(|i| note(place as usize + i * DIGITS, batch[i].1));
             let to = opaque_pointer((to as *const u8).wrapping_add(place as usize * step));
             let left = opaque_word(self.count - place) as usize;

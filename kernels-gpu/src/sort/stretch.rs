@@ -4,6 +4,7 @@ use core::mem::MaybeUninit;
 
 use cuda_std::__private::Divisor;
 use cuda_std::prelude::*;
+use cuda_std::tensor::opaque_word;
 
 use super::THREADS;
 
@@ -35,7 +36,7 @@ pub struct Stretches {
 
 /// What a thread reads at once: elements that lie [`THREADS`] apart.
 pub struct Batch<T> {
-    pub first: *const T,
+    first: *const T,
     values: [MaybeUninit<T>; BATCH],
     /// The stretch's elements from the first on.
     left: u32,
@@ -47,6 +48,17 @@ impl<T: Copy> Batch<T> {
     pub fn each(&self, mut visit: impl FnMut(usize, T)) {
         // SAFETY: those are the values that were loaded.
         each_of(self.left, |i| visit(i, unsafe { self.values[i].assume_init() }));
+    }
+
+    /// For a `visit` that is too long to repeat. A loop cannot index registers, so it reads again.
+    #[inline(always)]
+    pub fn each_in_a_loop(&self, mut visit: impl FnMut(T)) {
+        let (mut at, end) = (0, opaque_word(self.left.min(ROUND as u32)));
+        while at < end {
+            // SAFETY: it is one of the batch's elements.
+            visit(unsafe { *self.first.add(at as usize) });
+            at += THREADS;
+        }
     }
 }
 

@@ -1,12 +1,15 @@
 //! Counting values into bins. A block counts in shared memory first, since atomics on one address
 //! of global memory take turns.
 
+use core::sync::atomic::AtomicU32;
+use core::sync::atomic::Ordering::Relaxed;
+
 use cuda_std::number::DType;
 use cuda_std::prelude::*;
 use cuda_std::tensor::opaque;
 
 use super::THREADS;
-use super::stretch::{self, COUNTERS, Stretches};
+use super::stretch::{self, BATCH, COUNTERS, Stretches};
 
 /// The bin of a value that has none.
 pub const OUTSIDE: u32 = u32::MAX;
@@ -75,10 +78,45 @@ pub struct Tally {
     pub counts: u64,
     /// An integer is its own bin, and needs only their number.
     pub edges: Edges,
-    /// How far from a bin's middle, in bins, an estimate in the values' own type can be trusted.
-    pub trusted: f64,
     /// The base-2 logarithm of a block's copies of each bin. With 32, no two lanes meet in a bank.
     pub copy_bits: u32,
+    /// Whether the bins fit the counters. For floats, their edges must also fit the dynamic shared
+    /// memory, and arithmetic in the values' own type must miss by less than half a bin.
+    pub is_quick: bool,
+}
+
+/// The least `T` past edge `number`: in the bin that starts there, or else beyond the last.
+#[inline(always)]
+fn threshold<T: Number>(edges: &Edges, number: u32) -> T {
+    let edge = edges.edge(number);
+    let least = if number == edges.bins { edge.next_up() } else { edge };
+    match least as f32 {
+        narrow if size_of::<T>() == 4 && f64::from(narrow) < least => narrow.next_up().cast(),
+        _ => least.cast(),
+    }
+}
+
+/// Counts one value where there are more bins than counters. The first bin to ask for a counter
+/// keeps it, so a frequent one is likely to have one.
+///
+/// # Safety
+///
+/// `total` must be the bin's, and the counters must be updated only atomically.
+#[inline(always)]
+unsafe fn count_cached(counters: Shared<u32>, bin: u32, total: *mut u64) {
+    let slot = bin.wrapping_mul(0x9e37_79b9) >> (32 - CACHED.ilog2());
+    // SAFETY: the caller's promise.
+    unsafe {
+        let owner = AtomicU32::from_ptr(counters.as_ptr().add((CACHED + slot) as usize));
+        let owner = match owner.load(Relaxed) {
+            0 => owner.compare_exchange(0, bin + 1, Relaxed, Relaxed).err().unwrap_or(bin + 1),
+            known => known,
+        };
+        match owner == bin + 1 {
+            true => counters.atomic_add(slot as usize, 1),
+            false => _ = atomic::add(total, 1),
+        }
+    }
 }
 
 /// # Safety
@@ -88,60 +126,52 @@ pub struct Tally {
 #[kernel(T = [f32, f64, u32, u64], max_threads = THREADS, min_blocks = stretch::BLOCKS)]
 pub unsafe fn tally<T: Number>(job: Tally) {
     let is_float = const { matches!(T::DTYPE, DType::F32 | DType::F64) };
-    let (thread, bins) = (thread::thread_idx_x(), job.edges.bins);
+    let (thread, bins, thresholds) = (thread::thread_idx_x(), job.edges.bins, Shared::dynamic());
     let (all_fit, copy) = (bins as usize <= COUNTERS, thread & ((1 << job.copy_bits) - 1));
-    let [low, scale, trusted, half] =
-        [job.edges.low.cast::<T>(), job.edges.scale.cast(), job.trusted.cast(), 0.5f32.cast()];
-    // Rounding these cannot leave out a value that is inside.
-    let (least, greatest) = (job.edges.edge(0).cast::<T>(), job.edges.edge(bins).cast::<T>());
+    let [low, scale, half] = [job.edges.low.cast::<T>(), job.edges.scale.cast(), 0.5f32.cast()];
     let own_bin = |x: T| if x < bins.cast() { x.cast() } else { OUTSIDE };
 
     // SAFETY: the caller's promise. Between the barriers, counters are only updated atomically.
     unsafe {
+        let mut number = thread;
+        while is_float && job.is_quick && number <= bins {
+            thresholds.write(number as usize, threshold::<T>(&job.edges, number));
+            number += THREADS;
+        }
         let counters = stretch::counters();
         let total = |bin: u32| (job.counts as *mut u64).add(bin as usize);
         let own_copy = opaque(counters.slice(copy as usize, COUNTERS - copy as usize));
         let count = |bin: u32| own_copy.atomic_add((bin << job.copy_bits) as usize, 1);
-        // The first bin to ask for a counter keeps it, so a frequent one is likely to have one.
-        let count_cached = |bin: u32| {
-            let slot = bin.wrapping_mul(0x9e37_79b9) >> (32 - CACHED.ilog2());
-            let owner = counters.as_ptr().add((CACHED + slot) as usize);
-            match atomic::compare_exchange(owner, 0, bin + 1) {
-                Err(other) if other != bin + 1 => _ = atomic::add(total(bin), 1),
-                _ => counters.atomic_add(slot as usize, 1),
-            }
+        // A value is on one side or the other of the nearest edge. NaN is below the first.
+        let quick_bin = |x: T| {
+            let nearest = ((x - low) * scale + half).cast::<u32>().min(bins);
+            if x >= thresholds.read(nearest as usize) { nearest } else { nearest.wrapping_sub(1) }
         };
         job.values.read(
             #[inline(always)]
             |batch| {
-                // A bit for each value that needs the exact edges, or the cache.
-                let mut left = 0u32;
-                batch.each(
-                    #[inline(always)]
-                    |i, x: T| {
-                        let (mut bin, mut is_sure, mut is_inside) = (own_bin(x), true, true);
-                        if is_float {
-                            let estimate = (x - low) * scale;
-                            bin = estimate.cast();
-                            is_sure = (estimate - bin.cast() - half).abs() < trusted;
-                            is_inside = (x >= least) & (x <= greatest);
-                        }
-                        if all_fit & is_sure & (bin < bins) {
+                if job.is_quick {
+                    // All thresholds are read first, so that the reads overlap.
+                    let mut found = [OUTSIDE; BATCH];
+                    batch.each(
+                        #[inline(always)]
+                        |i, x| found[i] = if is_float { quick_bin(x) } else { own_bin(x) },
+                    );
+                    for &bin in &found {
+                        if bin < bins {
                             count(bin);
-                        } else {
-                            left |= u32::from(is_inside) << i;
                         }
-                    },
-                );
-                while left != 0 {
-                    let x = *batch.first.add((left.trailing_zeros() * THREADS) as usize);
-                    match if is_float { job.edges.bin(x.cast()) } else { own_bin(x) } {
+                    }
+                    return;
+                }
+                batch.each_in_a_loop(
+                    #[inline(always)]
+                    |x| match if is_float { job.edges.bin(x.cast()) } else { own_bin(x) } {
                         OUTSIDE => {}
                         bin if all_fit => count(bin),
-                        bin => count_cached(bin),
-                    }
-                    left &= left - 1;
-                }
+                        bin => count_cached(counters, bin, total(bin)),
+                    },
+                );
             },
         );
         thread::sync_threads();

@@ -17,6 +17,9 @@ use crate::{Array, DType, Element, Integer, Number, Result};
 /// Bins are numbered in 32 bits.
 const MOST_BINS: usize = OUTSIDE as usize;
 
+/// The edges that a block keeps in shared memory: with its counters, any card has room for them.
+const THRESHOLD_BYTES: usize = 16 << 10;
+
 impl<T: Element> Array<T> {
     /// How many elements fall into each of `bins` equal bins from `low` to `high`.
     ///
@@ -91,7 +94,7 @@ impl<T: Integer> Array<T> {
             let greatest = self.max()?.item()?;
             let least = least.map_or(Ok(T::ZERO), |least| least.item())?;
             ensure!(
-                least >= T::ZERO,
+                least.cast::<i64>() >= 0,
                 InvalidInput,
                 "`{operation}` cannot count the negative element {least}; `unique_counts` can"
             );
@@ -170,6 +173,20 @@ fn add_up<I: Integer, W: Number>(
     Ok(totals)
 }
 
+/// Whether a value's position among the bins, worked out in this float type, is within half a bin.
+fn is_precise(dtype: DType, edges: Edges) -> bool {
+    let Edges { low, high, step, scale, bins, .. } = edges;
+    // It is rounded five times and an edge three, each by half an epsilon of at most this.
+    let reach = low.abs().max(high.abs()) * scale + f64::from(bins);
+    match dtype {
+        // Nothing may overflow, or be subnormal.
+        DType::F32 => {
+            step > 1e-30 && high - low < 1e30 && 8.0 * reach < 1.0 / f64::from(f32::EPSILON)
+        }
+        _ => step > 1e-300 && 8.0 * reach < 1.0 / f64::EPSILON,
+    }
+}
+
 /// `x` has one of the kernel's types.
 fn count(x: &Untyped, edges: Edges) -> Result<Array<u64>> {
     let (device, bins) = (x.device(), edges.bins as usize);
@@ -178,18 +195,17 @@ fn count(x: &Untyped, edges: Edges) -> Result<Array<u64>> {
     if x.layout.len() == 0 || bins == 0 {
         return Ok(Array::from_raw(counts));
     }
-    // The estimate is rounded four times and an edge three, each by half an epsilon of at most this.
-    let reach = edges.low.abs().max(edges.high.abs()) * edges.scale + bins as f64;
-    let error = match x.dtype {
-        // Near its subnormals, `f32` is coarser than its epsilon.
-        DType::F32 if edges.step < 1e-30 || edges.high - edges.low > 1e30 => f64::INFINITY,
-        DType::F32 => 4.0 * f64::from(f32::EPSILON) * reach,
-        _ => 8.0 * f64::EPSILON * reach,
+    let is_float = matches!(x.dtype, DType::F32 | DType::F64);
+    let is_quick = match is_float {
+        true => bins * x.dtype.size() <= THRESHOLD_BYTES && is_precise(x.dtype, edges),
+        false => bins <= COUNTERS,
     };
     let row = one_row(x)?;
     let (values, grid) = row.stretches();
+    let grid =
+        grid.shared_memory(if is_float && is_quick { (bins + 1) * x.dtype.size() } else { 0 });
     let copy_bits = (COUNTERS / bins).clamp(1, WARP_SIZE as usize).ilog2();
-    let job = Tally { values, counts: counts.address(), edges, trusted: 0.5 - error, copy_bits };
+    let job = Tally { values, counts: counts.address(), edges, copy_bits, is_quick };
     let kernel = instance!(tally::tally, Tally, x.dtype, [f32, f64, u32, u64]);
     // SAFETY: the job describes exactly those arrays, the counts are new, and their copies fit.
     unsafe { launch_with(device, kernel, grid, &job, &[row.elements.read(), counts.update()])? };

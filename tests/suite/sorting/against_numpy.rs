@@ -100,9 +100,14 @@ fn histogram<T: Element>(
 fn counts_are_numpys() {
     Cases::check(|cases| {
         let (mut rng, mut host) = (Rng::new(3)?, fastrand::Rng::with_seed(3));
-        for (bins, range) in
-            [(1, [0.0, 1.0]), (10, [0.1, 0.7]), (257, [-3.3, 1e3]), (9000, [1e3, 1001.0])]
-        {
+        for (bins, range) in [
+            (1, [0.0, 1.0]),
+            (10, [0.1, 0.7]),
+            (257, [-3.3, 1e3]),
+            (4096, [-1.0, 0.0]),
+            (500, [1e3, 1000.3]),
+            (9000, [1e3, 1001.0]),
+        ] {
             // Each edge, and its neighbours in `f32`.
             let edges = Array::<f64>::linspace(range[0], range[1], bins + 1)?;
             let near =
