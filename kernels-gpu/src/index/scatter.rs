@@ -259,7 +259,7 @@ unsafe fn in_turn<T: Number, A: Number>(job: &Scatter) {
 /// # Safety
 ///
 /// As for [`scatter`].
-#[kernel(max_threads = THREADS, min_blocks = 3)]
+#[kernel(max_threads = THREADS, min_blocks = 2)]
 pub unsafe fn put_wide(job: Scatter) {
     // SAFETY: the caller's promise.
     unsafe { replace_wide(&job, thread_number()) }

@@ -63,7 +63,8 @@ pub fn atanh<T: Component>(z: Complex<T>) -> Complex<T> {
     let (re, im) = if is_far(z) {
         let length = abs(z * half);
         let re = if is_infinite(length) { T::ZERO } else { x * half / length * half / length };
-        (re, if y.is_nan() { y } else { FRAC_PI_2.cast() })
+        let is_unknown = y.is_nan() | x.is_nan() & !is_infinite(y);
+        (re, if is_unknown { x + y } else { FRAC_PI_2.cast() })
     } else {
         let (gap, four) = (T::ONE - x, 4.0f32.cast::<T>());
         let re = match (gap == T::ZERO) & (y < epsilon()) {

@@ -97,7 +97,7 @@ pub fn sqrt<T: Component>(z: Complex<T>) -> Complex<T> {
     let scaled = z * (scale * scale);
     let long = ((scaled.re.abs() + abs(scaled)) * half).sqrt() / scale;
     let short = if long == T::ZERO { T::ZERO } else { z.im.abs() / (long + long) };
-    let short = if is_infinite(z.im) { T::HIGHEST } else { short };
+    let (long, short) = if is_infinite(z.im) { (T::HIGHEST, T::HIGHEST) } else { (long, short) };
     let (re, im) = if z.re < T::ZERO { (short, long) } else { (long, short) };
     Complex::new(re, im.copysign(z.im))
 }
