@@ -2,7 +2,7 @@
 //! The check is the CPU device's result, which must be the same.
 
 use anyhow::Result;
-use cuprum::{Array, Device, Element, Float, Number, f16, s};
+use cuprum::{AnyElement, Array, Complex, Component, Device, Float, Number, f16, s};
 
 use super::rig::{Measurement, Rig, verify};
 use crate::timing::{self, Clock};
@@ -21,7 +21,7 @@ struct Sweep {
     rows: Vec<(String, Work)>,
 }
 
-fn measure<T: Element, U: Element>(
+fn measure<T: AnyElement, U: AnyElement>(
     rig: &Rig,
     shape: [usize; 2],
     axis: usize,
@@ -40,7 +40,7 @@ fn measure<T: Element, U: Element>(
 }
 
 impl Sweep {
-    fn add<T: Element, U: Element>(
+    fn add<T: AnyElement, U: AnyElement>(
         &mut self,
         name: &str,
         columns: usize,
@@ -50,19 +50,29 @@ impl Sweep {
         let shape = [self.bytes / size_of::<T>() / columns, columns];
         let along = axis.map_or(String::new(), |axis| format!("/axis{axis}"));
         let work = move |rig: &Rig| measure(rig, shape, axis.unwrap_or(0), operation);
-        self.rows.push((format!("{name}/{}/rows{columns}{along}", T::DTYPE), Box::new(work)));
+        // A name goes on the command line, where angle brackets would need quotes.
+        let dtype = T::ELEMENT_TYPE.name().replace("Complex<", "complex-").replace('>', "");
+        self.rows.push((format!("{name}/{dtype}/rows{columns}{along}"), Box::new(work)));
     }
 
     /// An operation whose speed does not depend on the shape.
-    fn once<T: Element, U: Element>(&mut self, name: &str, operation: Operation<T, U>) {
+    fn once<T: AnyElement, U: AnyElement>(&mut self, name: &str, operation: Operation<T, U>) {
         self.add(name, ROW_LENGTHS[2], None, operation);
     }
 
-    fn on_each_shape<T: Element, U: Element>(&mut self, name: &str, operation: Operation<T, U>) {
+    fn on_each_shape<T: AnyElement, U: AnyElement>(
+        &mut self,
+        name: &str,
+        operation: Operation<T, U>,
+    ) {
         ROW_LENGTHS.into_iter().for_each(|columns| self.add(name, columns, None, operation));
     }
 
-    fn on_each_axis<T: Element, U: Element>(&mut self, name: &str, operation: Operation<T, U>) {
+    fn on_each_axis<T: AnyElement, U: AnyElement>(
+        &mut self,
+        name: &str,
+        operation: Operation<T, U>,
+    ) {
         for columns in ROW_LENGTHS {
             (0..2).for_each(|axis| self.add(name, columns, Some(axis), operation));
         }
@@ -101,6 +111,29 @@ impl Sweep {
         self.once::<T, _>("pow", |x, _| x.pow(x));
         self.on_each_axis::<T, _>("norm", |x, axis| x.norm_axis(axis));
     }
+
+    /// They move as `f16` does, so this is what has other kernels, or is widened.
+    fn shorts(&mut self) {
+        self.once::<i16, _>("add", |x, _| x.try_add(x));
+        self.once::<i16, _>("divide", |x, _| x.try_div(x));
+        self.once::<i16, _>("compare", |x, _| x.gt(1));
+        self.once::<u16, f32>("cast", |x, _| x.cast());
+        self.once::<u16, u8>("narrow", |x, _| x.cast());
+        self.add::<i16, _>("sum", ROW_LENGTHS[2], Some(1), |x, axis| x.sum_axis(axis));
+        self.add::<u16, _>("mean", ROW_LENGTHS[2], Some(0), |x, axis| x.mean_axis(axis));
+        self.add::<i16, _>("cumsum", ROW_LENGTHS[2], Some(1), |x, axis| x.cumsum_axis(axis));
+    }
+
+    fn complex<T: Component>(&mut self) {
+        self.once::<Complex<T>, _>("multiply", |z, _| z.try_mul(z));
+        self.once::<Complex<T>, _>("divide", |z, _| z.try_div(z));
+        self.once::<Complex<T>, _>("abs", |z, _| z.abs());
+        self.once::<Complex<T>, _>("exp", |z, _| z.exp());
+        self.once::<Complex<T>, _>("sin", |z, _| z.sin());
+        self.once::<Complex<T>, _>("real", |z, _| z.real().copy());
+        self.once::<Complex<T>, _>("transpose", |z, _| z.t().copy());
+        self.on_each_axis::<Complex<T>, _>("sum", |z, axis| z.sum_axis(axis));
+    }
 }
 
 /// Every row of the sweep, with its name, for inputs of so many bytes.
@@ -110,5 +143,8 @@ pub fn all(bytes: usize) -> Vec<(String, Work)> {
     sweep.floats::<f16>();
     sweep.floats::<f32>();
     sweep.floats::<f64>();
+    sweep.shorts();
+    sweep.complex::<f32>();
+    sweep.complex::<f64>();
     sweep.rows
 }
