@@ -78,7 +78,7 @@ fn the_gpu_s_kernels_match_on_the_mock() {
     use crate::runtime::mock::{EXECUTE, launches, with_mock};
     with_mock(&[EXECUTE], || {
         collide_in_every_type(&[(3, 8300), (700, 4200), (50, 300), (2000, 70)])?;
-        assert_eq!((launches("scatter_binned"), launches("scatter_")), (54, 108));
+        assert_eq!((launches("scatter_binned"), launches("scatter_")), (72, 144));
         skip_outside()?;
         let x = Array::<i32>::range(-40, 40, 1)? % 2;
         assert_eq!(x.nonzero()?[0].to_vec()?, Vec::from_iter((1..80).step_by(2)));

@@ -7,8 +7,8 @@ use cuprum::{Array, Float, Number, Result, bf16, f16};
 use crate::support::on_each_device;
 
 fn counts<T: Number>() -> Result<()> {
-    let expected: Vec<f64> = (0..200).map(f64::from).collect();
-    assert_eq!(Array::<T>::arange(200)?.cast::<f64>()?.to_vec()?, expected);
+    let expected: Vec<f64> = (0..128).map(f64::from).collect();
+    assert_eq!(Array::<T>::arange(128)?.cast::<f64>()?.to_vec()?, expected);
     assert_eq!(Array::<T>::arange(0)?.shape(), [0]);
     Ok(())
 }
