@@ -1,10 +1,12 @@
 #!/usr/bin/env bash
 # Tests Cuprum on this machine's GPU. A failure does not stop the later steps.
+# The programs are unpacked beside this script.
 #
 #   run            the commands, then the tests
 #   run sanitize   the tests with `sanitize` in their names, under compute-sanitizer
 set -u
 cd "$(dirname "$0")" || exit
+tar -xzf programs.tar.gz || exit
 export CUPRUM_REQUIRE_GPU=1
 failures=()
 

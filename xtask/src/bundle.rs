@@ -25,18 +25,15 @@ pub fn run(release: bool) -> Result<()> {
         fs::remove_dir_all(&bundle).context("cannot remove the old bundle")?;
     }
     fs::create_dir_all(&bundle)?;
-    let mut bytes = fs::copy(root().join("xtask/bundle-run.sh"), bundle.join("run"))?;
-    for (built, name) in executables {
-        let stripped = bundle.join(name);
-        let status = Command::new("strip")
-            .arg("-o")
-            .arg(&stripped)
-            .arg(&built)
-            .status()
-            .context("cannot run strip")?;
-        ensure!(status.success(), "cannot strip {}", built.display());
-        bytes += stripped.metadata()?.len();
+    let stripped = tempfile::tempdir()?;
+    for (built, name) in &executables {
+        tool(Command::new("strip").arg("-o").arg(stripped.path().join(name)).arg(built))?;
     }
+    let archive = bundle.join("programs.tar.gz");
+    let names = executables.iter().map(|(_, name)| name);
+    tool(Command::new("tar").arg("-czf").arg(&archive).args(names).current_dir(&stripped))?;
+    let bytes = fs::copy(root().join("xtask/bundle-run.sh"), bundle.join("run"))?
+        + archive.metadata()?.len();
     let mebibytes = bytes as f64 / f64::from(1 << 20);
     ensure!(
         bytes < MOST_BYTES,
@@ -44,6 +41,12 @@ pub fn run(release: bool) -> Result<()> {
         MOST_BYTES >> 20
     );
     println!("bundle: {mebibytes:.1} MiB; on the GPU machine, start bundle/run");
+    Ok(())
+}
+
+fn tool(command: &mut Command) -> Result<()> {
+    let status = command.status().with_context(|| format!("cannot run {command:?}"))?;
+    ensure!(status.success(), "{command:?} failed");
     Ok(())
 }
 
