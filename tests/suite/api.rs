@@ -46,9 +46,9 @@ fn comparisons_keep_their_inferred_types() {
 /// looser traits.
 #[test]
 fn generic_code_needs_no_new_bounds() -> Result<()> {
-    fn totals<T: Element>(x: &Array<T>) -> Result<(T::Sum, T::Mean, Array<T::Sum>, T::Mean)> {
-        let doubled = x.sum()? + x.prod()? * <T::Sum as Element>::ZERO;
-        Ok((doubled.item()?, x.mean()?.sqrt()?.item()?, x.cumsum()?, x.var(0)?.item()?))
+    fn totals<T: Element>(x: &Array<T>) -> Result<(T::Sum, T::Mean)> {
+        let total = x.sum()? + x.prod()? * <T::Sum as Element>::ZERO;
+        Ok((total.maximum(x.cumsum()?)?.min()?.item()?, (x.mean()?.sqrt()? * x.var(0)?).item()?))
     }
     fn shifted<T: Number, O: Operand<Element = T>>(x: &Array<T>, by: O) -> Result<Array<T>> {
         (x + by).abs()?.dot(&-x)
@@ -64,7 +64,7 @@ fn generic_code_needs_no_new_bounds() -> Result<()> {
     }
     Device::cpu().scope(|| {
         let x = Array::from_slice(&[3, 5])?;
-        assert_eq!((totals(&x)?.0, totals(&x)?.1), (8i64, 2.0));
+        assert_eq!(totals(&x)?, (8i64, 2.0));
         assert_eq!(shifted(&x, -4)?.item()?, -8);
         assert_eq!(lowest(2u8)?, ("u8".into(), true));
         assert_eq!(unit(&Array::from_slice(&[3.0, 4.0])?)?.to_vec()?, [0.6f32, 0.8]);
