@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
-use cuprum::{Array, Graph, Result, bf16};
+use cuprum::{Array, Complex, Graph, Result, bf16};
 
 use super::chains::{black_scholes, layer_norm, pipeline};
 use crate::isolated::on_mock;
@@ -95,6 +95,19 @@ fn a_chain_of_bf16() {
         let (x, y) = (Array::<bf16>::empty([LEN])?, Array::<bf16>::empty([LEN])?);
         Ok((&x * &y + &x).tanh()? * bf16::from_f32(0.5))
     });
+}
+
+#[test]
+fn a_chain_of_complex_numbers() {
+    assemble(BOTH, || {
+        let z = Array::<Complex<f64>>::empty([LEN])?;
+        Ok(&z * z.conj()? + Complex::new(1.0, 2.0))
+    });
+}
+
+#[test]
+fn a_widened_operation_on_16_bit_integers() {
+    assemble(BOTH, || Ok(Array::<i16>::empty([LEN])? / 3 + 1));
 }
 
 #[test]
