@@ -1,0 +1,220 @@
+//! Lines whose length is a power of two. Each thread keeps 16 points in registers from its loads to
+//! its stores: point `rank` of its line, and every `len / 16`th from there.
+//!
+//! The first stage has a radix of 2, 4, 8 or 16, and all others 16. Between two stages the threads
+//! exchange their points through shared memory, which has a row for each output of a butterfly.
+
+use cuda_std::prelude::*;
+use cuda_std::tensor::opaque_word;
+
+use super::butterfly::{Twiddles, butterfly};
+use super::point::Slots;
+use super::{Format, Pass, Point, Seat, max_threads};
+
+pub const POINTS: usize = 16;
+
+/// The shortest line has an exchange, in which the seating can change.
+pub const SHORTEST: usize = 2 * POINTS;
+
+/// How many slots apart things lie in an exchange. The host pads them against bank conflicts.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Pitches {
+    /// The outputs of one butterfly.
+    pub output: u32,
+    pub line: u32,
+    pub butterfly: u32,
+}
+
+impl Pitches {
+    /// Where a seat writes its first butterfly's first output.
+    #[inline(always)]
+    pub fn written_by(&self, seat: Seat) -> u32 {
+        seat.line * self.line + seat.rank * self.butterfly
+    }
+
+    /// Where a seat reads its first point, after a stage of radix `2^bits` that followed `2^done`.
+    #[inline(always)]
+    pub fn read_by(&self, seat: Seat, done: u32, bits: u32) -> u32 {
+        let (phase, rest) = (seat.rank & ((1 << done) - 1), seat.rank >> done);
+        let (output, rank) = (rest & ((1 << bits) - 1), rest >> bits << done | phase);
+        output * self.output + self.written_by(Seat { rank, ..seat })
+    }
+
+    /// With rows that start in the bank after those that `2^done` butterflies take.
+    #[inline(always)]
+    pub fn staggered(self, done: u32) -> Self {
+        Self { output: self.output + (self.butterfly << done) % POINTS as u32, ..self }
+    }
+}
+
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Exchanges {
+    /// The logarithm of the first radix.
+    pub first_bits: u32,
+    /// From the input's seating to the output's.
+    pub first: Pitches,
+    /// All others, which are [`staggered`](Pitches::staggered) first.
+    pub later: Pitches,
+    /// Whole lines in order, for an untangled output; a point counts as a butterfly.
+    pub lines: Pitches,
+}
+
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct PowerOfTwo {
+    pub pass: Pass,
+    pub exchanges: Exchanges,
+    /// For a convolution, `len` points: the conjugate of the transform is multiplied by them, and
+    /// transformed again. Otherwise 0.
+    pub spectrum: u64,
+}
+
+type Points<T> = [Point<T>; POINTS];
+
+/// The outputs of a stage in shared memory.
+#[derive(Clone, Copy)]
+struct Exchange {
+    pitches: Pitches,
+    /// The logarithms of that stage's radix, and of the product of those before it.
+    bits: u32,
+    before: u32,
+}
+
+impl Exchange {
+    #[inline(always)]
+    fn done(&self) -> u32 {
+        1 << (self.before + self.bits)
+    }
+}
+
+impl PowerOfTwo {
+    /// Runs a thread's `16 / R` butterflies of the first stage, and writes their outputs.
+    #[inline(always)]
+    unsafe fn first_stage<T: Float, const R: usize, const A: usize, const B: usize>(
+        &self,
+        points: &Points<T>,
+        seat: Seat,
+    ) {
+        let pitches = &Pitches { output: opaque_word(self.exchanges.first.output), ..self.exchanges.first };
+        for m in 0..POINTS / R {
+            let mut own = [Point::ZERO; R];
+            for r in 0..R {
+                own[r] = points[m + r * (POINTS / R)];
+            }
+            butterfly::<T, R, A, B>(&mut own);
+            let rank = seat.rank + m as u32 * self.pass.threads_per_line;
+            let slots = Slots::all().skip(pitches.written_by(Seat { rank, ..seat }));
+            for r in 0..R {
+                // SAFETY: each output has a slot of its own.
+                unsafe { slots.write(r as u32 * pitches.output, own[r]) };
+            }
+        }
+    }
+
+    /// Waits for the last stage's outputs, and runs a thread's butterfly of the next stage.
+    #[inline(always)]
+    unsafe fn later_stage<T: Float>(&self, exchange: &Exchange, seat: Seat) -> Points<T> {
+        let Exchange { pitches, bits, before } = *exchange;
+        let slots = Slots::all().skip(pitches.read_by(seat, before, bits));
+        let (pitch, done) = ((self.pass.threads_per_line >> bits) * pitches.butterfly, exchange.done());
+        let mut points = [Point::ZERO; POINTS];
+        // SAFETY: the caller's promise.
+        unsafe {
+            // These loads are under way while the block meets.
+            let twiddles = Twiddles::load(self.pass.twiddles, done, seat.rank & (done - 1));
+            thread::sync_threads();
+            for i in 0..POINTS {
+                points[i] = slots.read(i as u32 * pitch);
+            }
+            twiddles.apply(&mut points);
+        }
+        butterfly::<T, POINTS, 4, 4>(&mut points);
+        points
+    }
+
+    /// Transforms the lines, whose points `from` holds beforehand and `to` afterwards.
+    #[inline(always)]
+    unsafe fn transform<T: Float>(&self, points: &Points<T>, from: Seat, to: Seat) -> Points<T> {
+        let Exchanges { first, first_bits, later, .. } = self.exchanges;
+        let mut exchange = Exchange { pitches: first, bits: first_bits, before: 0 };
+        // SAFETY: the caller's promise. A barrier lies between each write and read of a slot.
+        unsafe {
+            match first_bits {
+                1 => self.first_stage::<T, 2, 2, 1>(points, from),
+                2 => self.first_stage::<T, 4, 4, 1>(points, from),
+                3 => self.first_stage::<T, 8, 2, 4>(points, from),
+                _ => self.first_stage::<T, 16, 4, 4>(points, from),
+            }
+            while exchange.done() < self.pass.threads_per_line {
+                let points = self.later_stage::<T>(&exchange, to);
+                let before = exchange.before + exchange.bits;
+                // Hidden, or LLVM would compile the first turn of the loop separately.
+                let bits = opaque_word(POINTS.ilog2());
+                exchange = Exchange { pitches: later.staggered(before), bits, before };
+                let slots = Slots::all().skip(exchange.pitches.written_by(to));
+                thread::sync_threads();
+                for i in 0..POINTS {
+                    slots.write(i as u32 * exchange.pitches.output, points[i]);
+                }
+            }
+            self.later_stage(&exchange, to)
+        }
+    }
+}
+
+/// For a pass that [`is_plain`](Pass::is_plain) and has no spectrum, as most are. The other
+/// kernel's branches cost it a fifth more instructions.
+#[kernel(T = [f32, f64], max_threads = max_threads(size_of::<T>()), min_blocks = 1)]
+pub unsafe fn fft_plain_power_of_two<T: Float>(job: PowerOfTwo) {
+    let (pass, from) = (&job.pass, job.pass.input.seating.seat());
+    // SAFETY: the caller's promise.
+    unsafe {
+        let points: Points<T> = pass.load(&pass.run(&pass.input, from), true);
+        let to = pass.output.seating.seat();
+        let points = job.transform(&points, from, to);
+        pass.store(&pass.run(&pass.output, to), &points, true);
+    }
+}
+
+#[kernel(T = [f32, f64], max_threads = max_threads(size_of::<T>()), min_blocks = 1)]
+pub unsafe fn fft_power_of_two<T: Float>(job: PowerOfTwo) {
+    let (pass, mut convolves) = (&job.pass, u32::from(job.spectrum != 0));
+    // SAFETY: the caller's promise. A barrier lies between each write and read of a slot.
+    unsafe {
+        let mut points: Points<T> = pass.load(&pass.run(&pass.input, pass.input.seating.seat()), false);
+        let mut from = pass.input.seating.seat();
+        loop {
+            let to = pass.output.seating.seat();
+            points = job.transform(&points, from, to);
+            // Hidden, or LLVM would compile the transform twice.
+            if opaque_word(convolves) == 0 {
+                break;
+            }
+            let threads = opaque_word(pass.threads_per_line);
+            for i in 0..POINTS {
+                let factor = Point::look_up(job.spectrum, to.rank + i as u32 * threads);
+                points[i] = points[i].conj() * factor;
+            }
+            (from, convolves) = (to, 0);
+            thread::sync_threads();
+        }
+
+        let to = pass.output.seating.seat();
+        let run = pass.run(&pass.output, to);
+        pass.modulate(&run, &mut points);
+        if pass.output.format == Format::Untangled {
+            let pitches = &job.exchanges.lines;
+            let (line, own) = (Slots::all().skip(to.line * pitches.line), run.afresh());
+            thread::sync_threads();
+            for i in 0..POINTS {
+                line.write(own.position(i) * pitches.butterfly, points[i]);
+            }
+            thread::sync_threads();
+            pass.untangle(&run, &mut points, |point| line.read(point * pitches.butterfly));
+        }
+        // The run is worked out again, which is cheaper than spilling it.
+        pass.store(&pass.run(&pass.output, pass.output.seating.seat()), &points, false);
+    }
+}

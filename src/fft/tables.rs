@@ -1,0 +1,76 @@
+//! The tables that transforms read. Each is made on its first use, and kept by the runtime.
+
+use cuprum_kernels::fft::chirp::{Chirp, THREADS, fft_chirp};
+use cuprum_kernels::fft::{Circle, Point};
+
+use super::passes::{Passes, Side, real_type};
+use super::route::Stages;
+use crate::array::{Layout, Untyped};
+use crate::engine::grid::launch_with;
+use crate::engine::walk::instance;
+use crate::runtime::tables::{self, Key};
+use crate::{DType, Device, Float, Grid, Result};
+
+/// The table of `len` elements with this key, which `make` makes if there is none.
+fn cached(key: Key, len: usize, make: impl FnOnce() -> Result<Untyped>) -> Result<Untyped> {
+    let storage = tables::get_or_make(key, || Ok(make()?.storage))?;
+    Ok(Untyped { storage, layout: Layout::contiguous(&[len])?, dtype: key.dtype })
+}
+
+/// For [`Pass::twiddles`](cuprum_kernels::fft::Pass).
+pub fn twiddles(device: Device, dtype: DType, stages: Stages) -> Result<Untyped> {
+    fn upload<T: Float>(device: Device, dtype: DType, roots: &[Point<f64>]) -> Result<Untyped> {
+        let round = |root: &Point<f64>| [root.re, root.im].map(crate::Element::cast::<T>);
+        let points: Vec<_> = roots.iter().map(round).collect();
+        // SAFETY: each pair is one element.
+        unsafe { Untyped::from_host(device, dtype, &[points.len()], points.as_ptr().cast()) }
+    }
+
+    let key = Key { device, name: "twiddles", dtype, numbers: [stages.radices, 0] };
+    cached(key, stages.len, || {
+        let mut roots = vec![Point::real(1.0)];
+        for radix in stages.radices() {
+            let (done, circle) = (roots.len(), Circle::new((roots.len() * radix) as u32));
+            // The first stage needs no twiddles, and gets the roots of its radix instead.
+            let turn = |at: usize| if done == 1 { at } else { at / done * (at % done) };
+            roots.extend((done..done * radix).map(|at| circle.root(turn(at) as u32)));
+        }
+        match real_type(dtype) {
+            DType::F32 => upload::<f32>(device, dtype, &roots),
+            _ => upload::<f64>(device, dtype, &roots),
+        }
+    })
+}
+
+fn make_chirp(key: Key, len: usize, table_len: usize, sign: f64) -> Result<Untyped> {
+    let table = Untyped::empty(key.device, key.dtype, &[table_len])?;
+    let (output, circle) = (table.address(), Circle::new(2 * len as u32));
+    let job = Chirp { output, circle, len: table_len as u32, sign };
+    let kernel = instance!(fft_chirp, Chirp, real_type(key.dtype), [f32, f64]);
+    let grid = Grid::covering(table_len, THREADS as usize);
+    // SAFETY: the job describes exactly that table.
+    unsafe { launch_with(key.device, kernel, grid, &job, &[table.overwrite()])? };
+    Ok(table)
+}
+
+/// For Bluestein's algorithm on `len` points: the chirp that multiplies the input and the output,
+/// and the conjugate spectrum of what they are convolved with by these passes.
+pub fn bluestein(device: Device, passes: &Passes<'_>, len: usize) -> Result<[Untyped; 2]> {
+    let key = Key { device, name: "chirp", dtype: passes.dtype, numbers: [len as u64, 0] };
+    let chirp = cached(key, len, || make_chirp(key, len, len, 1.0))?;
+
+    // Another division into passes would round differently.
+    let (padded, first) = (passes.len(), passes.stages[0].len);
+    let numbers = [len as u64, (padded as u64) << 32 | first as u64];
+    let spectrum = cached(Key { name: "spectrum of a chirp", numbers, ..key }, padded, || {
+        let filter = make_chirp(key, len, padded, -1.0)?;
+        // This also normalises the convolution's inverse transform.
+        let scale = [1.0, -1.0].map(|sign| sign / padded as f64);
+        let passes = Passes { axis: 0, input_sign: 1.0, scale, spectrum: None, ..*passes };
+        let spectrum = passes.scratch(&filter)?;
+        // SAFETY: both are new, and one whole line.
+        unsafe { passes.run(Side::new(&filter, 0), Side::new(&spectrum, 0))? };
+        Ok(spectrum)
+    })?;
+    Ok([chirp, spectrum])
+}
