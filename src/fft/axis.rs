@@ -3,9 +3,10 @@
 use cuprum_kernels::fft::real::{THREADS, Untangle, fft_untangle};
 use cuprum_kernels::fft::{Circle, Divisor32, Format, MAX_LINE_AXES};
 
-use super::passes::{Passes, Side, byte_stride, other_axes, real_type};
+use super::passes::{Passes, Side, byte_stride, other_axes};
 use super::route::{LONGEST, Limits, Route, SECTOR};
 use super::tables;
+use crate::array::types::component;
 use crate::array::{Shape, Untyped};
 use crate::engine::grid::launch_with;
 use crate::engine::walk::instance;
@@ -13,18 +14,24 @@ use crate::error::error;
 use crate::{DType, Grid, Result};
 
 /// What a transform takes and gives. A real line's spectrum is kept only up to its middle.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Kind {
-    Complex,
     FromReal,
+    Complex,
     ToReal,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Direction {
+    Forward,
+    Inverse,
 }
 
 #[derive(Clone, Copy, Debug)]
 pub struct AlongAxis {
     pub operation: &'static str,
     pub kind: Kind,
-    pub is_inverse: bool,
+    pub direction: Direction,
     /// The complex type.
     pub dtype: DType,
     pub axis: usize,
@@ -41,7 +48,7 @@ impl AlongAxis {
         let (dtype, [read, written]) = match self.kind {
             Kind::Complex => (self.dtype, [self.len; 2]),
             Kind::FromReal => (self.dtype, [self.len, half]),
-            Kind::ToReal => (real_type(self.dtype), [half, self.len]),
+            Kind::ToReal => (component(self.dtype), [half, self.len]),
         };
         let read = read.min(shape[self.axis]);
         shape[self.axis] = written;
@@ -53,7 +60,7 @@ impl AlongAxis {
         let is_reusable = temporary && self.kind == Kind::Complex && input.shape() == &shape[..];
         let input = input.view(input.layout.narrowed(self.axis, 0..read));
         // Before the output is allocated, so that too long a line is refused as such.
-        let route = self.route(&input)?;
+        let route = self.route(&input, self.is_paired(&input))?;
         let output = if is_reusable && route.passes.len() == 1 { input.clone() } else { allocate()? };
         self.write(&input, &output).map(|()| output)
     }
@@ -72,8 +79,8 @@ impl AlongAxis {
                     && (0..self.axis).all(is_aligned))
     }
 
-    fn route(&self, input: &Untyped) -> Result<Route> {
-        let points = if self.is_paired(input) { self.len / 2 } else { self.len };
+    fn route(&self, input: &Untyped, paired: bool) -> Result<Route> {
+        let points = if paired { self.len / 2 } else { self.len };
         let (shape, strides) = (input.shape(), input.layout.strides());
         let finer = |&other: &usize| strides[other].abs() < strides[self.axis].abs();
         let beside = (0..shape.len()).filter(|other| *other > self.axis || finer(other));
@@ -97,11 +104,12 @@ impl AlongAxis {
         let transposes = route.passes.len() == 1 && finest.contains(&Some(self.axis));
         (finest[0] == finest[1] || transposes)
             && other_axes([input, output], self.axis).len() + route.passes.len() <= MAX_LINE_AXES + 1
-            && input.address().is_multiple_of(input.dtype.size() as u64)
     }
 
     fn write(&self, input: &Untyped, output: &Untyped) -> Result<()> {
-        let (axis, shape, route) = (self.axis, output.shape(), self.route(input)?);
+        let (axis, shape, half) = (self.axis, output.shape(), self.len / 2);
+        let paired = self.is_paired(input) && output.layout.strides()[axis] == 1;
+        let route = self.route(input, paired)?;
         if !self.suits(input, output, &route) {
             return self.write(&input.copy()?, output);
         }
@@ -110,16 +118,15 @@ impl AlongAxis {
         let halved = (0..shape.len()).find(|&other| other != axis && shape[other] > 1);
         if let Some(other) = halved.filter(|_| lines > self.limits.lines) {
             return [0..shape[other] / 2, shape[other] / 2..shape[other]].into_iter().try_for_each(
-                |half| {
-                    let part = |all: &Untyped| all.view(all.layout.narrowed(other, half.clone()));
+                |range| {
+                    let part = |all: &Untyped| all.view(all.layout.narrowed(other, range.clone()));
                     self.write(&part(input), &part(output))
                 },
             );
         }
 
         let (mut from, mut to) = (Side::new(input, axis), Side::new(output, axis));
-        let (paired, half) = (self.is_paired(input), self.len / 2);
-        let sign = if self.is_inverse { -1.0 } else { 1.0 };
+        let sign = if self.direction == Direction::Inverse { -1.0 } else { 1.0 };
         let (mut input_sign, mut scale) = (sign as f32, [self.scale, self.scale * sign]);
         match (self.kind, paired) {
             (Kind::Complex, _) => {}
@@ -193,7 +200,7 @@ unsafe fn untangle(input: &Untyped, output: &Untyped, half: usize, scale: [f64; 
         blocks_per_row: Divisor32::new(blocks as u32),
         scale,
     };
-    let kernel = instance!(fft_untangle, Untangle, real_type(output.dtype), [f32, f64]);
+    let kernel = instance!(fft_untangle, Untangle, component(output.dtype), [f32, f64]);
     let grid = Grid::new(input.layout.len() / half * blocks, THREADS as usize);
     // SAFETY: the caller's promise.
     unsafe { launch_with(output.device(), kernel, grid, &job, &[input.read(), output.overwrite()]) }

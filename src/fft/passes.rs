@@ -5,13 +5,14 @@
 //! transforms the next axis outwards, in place.
 
 use cuprum_kernels::fft::mixed_radix::{MixedRadix, fft_mixed_radix};
-use cuprum_kernels::fft::power_of_two::{PowerOfTwo, fft_power_of_two};
+use cuprum_kernels::fft::power_of_two::{PowerOfTwo, fft_plain_power_of_two, fft_power_of_two};
 use cuprum_kernels::fft::{Circle, Divisor32, Format, LineAxis, Lines, Pass, Port};
 use smallvec::SmallVec;
 
 use super::route::{Limits, Stages};
 use super::tables;
 use super::tile::{Kernel, Tile};
+use crate::array::types::component;
 use crate::array::{MAX_AXES, Shape, Untyped};
 use crate::engine::grid::launch_with;
 use crate::engine::walk::instance;
@@ -83,11 +84,6 @@ pub struct Passes<'a> {
     pub input_sign: f32,
     pub scale: [f64; 2],
     pub spectrum: Option<&'a Untyped>,
-}
-
-/// The type of a complex type's parts.
-pub fn real_type(complex: DType) -> DType {
-    if complex.size() == 8 { DType::F32 } else { DType::F64 }
 }
 
 impl Passes<'_> {
@@ -191,13 +187,16 @@ impl Passes<'_> {
         accesses.push(output.overwrite());
         let grid = Grid::new(count.div_ceil(tile.lines), tile.lines * tile.threads_per_line)
             .shared_memory(tile.slots * self.limits.point_bytes);
-        let real = real_type(self.dtype);
+        let real = component(self.dtype);
         // SAFETY: the caller's promise; the pass describes exactly those arrays.
         unsafe {
             match tile.kernel {
                 Kernel::PowerOfTwo(exchanges) => {
                     let spectrum = self.spectrum.map_or(0, Untyped::address);
-                    let kernel = instance!(fft_power_of_two, PowerOfTwo, real, [f32, f64]);
+                    let kernel = match pass.is_plain() && self.spectrum.is_none() {
+                        true => instance!(fft_plain_power_of_two, PowerOfTwo, real, [f32, f64]),
+                        false => instance!(fft_power_of_two, PowerOfTwo, real, [f32, f64]),
+                    };
                     let job = PowerOfTwo { pass, exchanges, spectrum };
                     launch_with(device, kernel, grid, &job, &accesses)
                 }

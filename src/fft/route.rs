@@ -8,7 +8,8 @@ use cuprum_kernels::fft::{MAX_LINE_AXES, max_threads};
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
-use crate::backend::lock;
+use crate::backend::{cpu, lock};
+use crate::{DType, Device};
 
 /// Positions along a line have 32 bits, with room to run past its end.
 pub const LONGEST: usize = 1 << 31;
@@ -90,6 +91,12 @@ pub fn is_in_registers(len: usize) -> bool {
     len >= SHORTEST && len.is_power_of_two()
 }
 
+/// A length a little above `least`, or that itself, whose transform is quick.
+pub fn quick_length(least: usize) -> usize {
+    let with = |factor: usize| least.div_ceil(factor).next_power_of_two().saturating_mul(factor);
+    [6, 10, 14, 18].map(with).into_iter().fold(with(1), usize::min)
+}
+
 /// What is left of `len` without its prime factors up to `largest`.
 fn without_factors(mut len: usize, largest: usize) -> usize {
     for factor in 2..=largest {
@@ -116,6 +123,12 @@ fn cheapest(len: usize, count: u32, options: &[(usize, usize)]) -> Option<(usize
 }
 
 impl Limits {
+    pub fn of(device: Device, dtype: DType) -> Self {
+        let shared = device.card().map(|card| card.gpu.properties.shared_per_block);
+        let shared_bytes = shared.unwrap_or(cpu::SHARED_LIMIT) as usize;
+        Self { point_bytes: dtype.size(), shared_bytes, lines: i32::MAX as usize }
+    }
+
     pub fn threads(&self) -> usize {
         max_threads(self.point_bytes / 2) as usize
     }
@@ -165,14 +178,13 @@ impl Limits {
         let direct = |passes| Route { passes, convolves: false };
         let convolved = |passes| Route { passes, convolves: true };
         let least = (2 * len - 1).max(SHORTEST);
-        let padded = [8, 9, 10, 12, 14].map(|odd| odd * least.div_ceil(odd).next_power_of_two());
         None.or_else(|| whole(len, columns, PRIME_IN_ONE_PASS).map(direct))
             .or_else(|| self.split(len, LARGEST_RADIX).map(direct))
             // Its arithmetic takes so long that narrow columns matter little.
             .or_else(|| whole(least.next_power_of_two(), 1, 1).map(convolved))
             .or_else(|| whole(len, columns, PRIME_IN_SEVERAL).map(direct))
             .or_else(|| self.split(len, PRIME_IN_SEVERAL).map(direct))
-            .or_else(|| self.split(padded.into_iter().min()?, LARGEST_RADIX).map(convolved))
+            .or_else(|| self.split(quick_length(least), LARGEST_RADIX).map(convolved))
     }
 
     /// The route for lines of `len` points, of which a block should have `columns` side by side,

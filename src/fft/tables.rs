@@ -3,8 +3,9 @@
 use cuprum_kernels::fft::chirp::{Chirp, THREADS, fft_chirp};
 use cuprum_kernels::fft::{Circle, Point};
 
-use super::passes::{Passes, Side, real_type};
+use super::passes::{Passes, Side};
 use super::route::Stages;
+use crate::array::types::component;
 use crate::array::{Layout, Untyped};
 use crate::engine::grid::launch_with;
 use crate::engine::walk::instance;
@@ -35,7 +36,7 @@ pub fn twiddles(device: Device, dtype: DType, stages: Stages) -> Result<Untyped>
             let turn = |at: usize| if done == 1 { at } else { at / done * (at % done) };
             roots.extend((done..done * radix).map(|at| circle.root(turn(at) as u32)));
         }
-        match real_type(dtype) {
+        match component(dtype) {
             DType::F32 => upload::<f32>(device, dtype, &roots),
             _ => upload::<f64>(device, dtype, &roots),
         }
@@ -46,7 +47,7 @@ fn make_chirp(key: Key, len: usize, table_len: usize, sign: f64) -> Result<Untyp
     let table = Untyped::empty(key.device, key.dtype, &[table_len])?;
     let (output, circle) = (table.address(), Circle::new(2 * len as u32));
     let job = Chirp { output, circle, len: table_len as u32, sign };
-    let kernel = instance!(fft_chirp, Chirp, real_type(key.dtype), [f32, f64]);
+    let kernel = instance!(fft_chirp, Chirp, component(key.dtype), [f32, f64]);
     let grid = Grid::covering(table_len, THREADS as usize);
     // SAFETY: the job describes exactly that table.
     unsafe { launch_with(key.device, kernel, grid, &job, &[table.overwrite()])? };

@@ -8,7 +8,7 @@ use std::sync::{LazyLock, OnceLock};
 use super::backlog::Backlogs;
 use super::kernels::Functions;
 use super::pool::Pool;
-use super::{Stream, capture, current};
+use super::{Stream, capture, current, tables};
 use crate::backend::cuda::{self, Gpu, Space};
 use crate::backend::get_or_try_init;
 use crate::error::error;
@@ -151,8 +151,10 @@ impl Device {
         self.0.map_or(Ok(()), |card| card.backlogs.flush())
     }
 
-    /// Gives the memory that the pools keep for reuse back to the driver. This waits for the GPU.
+    /// Gives the memory that the pools keep for reuse back to the driver, and with it the tables
+    /// that Fourier transforms keep. This waits for the GPU.
     pub fn trim_memory(&self) -> Result<()> {
+        tables::clear(*self);
         self.flush()?;
         self.0.map_or(Ok(()), |card| card.device_pool.trim().and_then(|()| card.pinned_pool.trim()))
     }

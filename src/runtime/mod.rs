@@ -18,6 +18,7 @@ pub mod pool;
 mod properties;
 mod storage;
 mod stream;
+pub mod tables;
 mod timeline;
 pub mod work;
 

@@ -22,6 +22,7 @@
 mod butterfly;
 pub mod chirp;
 mod circle;
+pub mod direct;
 mod lines;
 pub mod mixed_radix;
 mod pass;

@@ -1,0 +1,140 @@
+//! What only a smaller card, or an enormous array, would make the planner do.
+
+use std::collections::HashSet;
+use std::f64::consts::TAU;
+
+use cuprum_kernels::fft::mixed_radix::BATCH;
+use cuprum_kernels::fft::power_of_two::POINTS;
+use cuprum_kernels::fft::{Circle, Divisor32, Seat};
+
+use super::axis::{Direction, Kind};
+use super::route::{LONGEST, Limits, SECTOR};
+use super::tile::{Kernel, Tile};
+use super::{Transform, fft, irfft, rfft};
+use crate::{Array, Complex, Device, Result};
+
+const SEATINGS: [[bool; 2]; 4] = [[false, false], [true, true], [true, false], [false, true]];
+
+fn limits(point_bytes: usize, kibibytes: usize) -> Limits {
+    Limits { point_bytes, shared_bytes: kibibytes << 10, lines: i32::MAX as usize }
+}
+
+fn lengths_of(limits: Limits, len: usize, columns: usize) -> Vec<usize> {
+    limits.route(len, columns).unwrap().passes.iter().map(|stages| stages.len).collect()
+}
+
+#[test]
+fn hopper_takes_the_fewest_passes() {
+    let (narrow, wide) = (limits(8, 227), limits(16, 227));
+    assert_eq!(lengths_of(narrow, 16384, 1), [16384]);
+    assert_eq!(lengths_of(narrow, 4099, 1), [16384]);
+    assert_eq!(lengths_of(narrow, 17 * 64, 1), [17 * 64]);
+    assert_eq!(lengths_of(narrow, 8192, 4), [128, 64]);
+    assert_eq!(lengths_of(narrow, 1_000_000, 1), [1000, 1000]);
+    assert_eq!(lengths_of(narrow, 1 << 20, 1), [1024, 1024]);
+    assert_eq!(lengths_of(wide, 1 << 20, 1), [1024, 1024]);
+    assert_eq!(lengths_of(narrow, 1 << 26, 1), [512, 512, 256]);
+    assert_eq!(narrow.route(1000, 1).unwrap().passes[0].radices().collect::<Vec<_>>(), [10; 3]);
+}
+
+#[test]
+fn every_length_has_a_route_whose_blocks_fit_every_card() {
+    let long = (11..=30).flat_map(|bits| [0, 1, 3 << (bits - 3)].map(|less| (1 << bits) - less));
+    let smooth = [3usize.pow(19), 13usize.pow(8), 10usize.pow(9), 127usize.pow(4), LONGEST];
+    let lengths: Vec<_> = (1..400).chain((400..17_000).step_by(97)).chain(long).chain(smooth).collect();
+    for (bytes, kibibytes) in [(8, 64), (16, 64), (8, 99), (16, 99), (8, 227), (16, 227)] {
+        let limits = limits(bytes, kibibytes);
+        for (&len, columns) in lengths.iter().flat_map(|len| [(len, 1), (len, SECTOR / bytes)]) {
+            let route = limits.route(len, columns).unwrap_or_else(|| panic!("{len}, {limits:?}"));
+            assert!(if route.convolves { route.len() >= 2 * len - 1 } else { route.len() == len });
+            for (&stages, across) in route.passes.iter().flat_map(|it| SEATINGS.map(|s| (it, s))) {
+                let tile = Tile::new(&limits, stages, across, 1 << 20);
+                assert!(tile.slots * bytes <= limits.shared_bytes, "{stages:?}, {limits:?}");
+                assert!(tile.lines * tile.threads_per_line <= limits.threads(), "{stages:?}");
+                let reach = stages.len.next_multiple_of(BATCH * tile.threads_per_line);
+                assert!(reach * (route.len() / stages.len) <= 1 << 32, "{stages:?} of {len}");
+            }
+        }
+        assert!(limits.route(LONGEST - 1, 1).is_none() && limits.route(2 * LONGEST, 1).is_none());
+    }
+}
+
+#[test]
+fn no_exchange_has_a_bank_conflict() {
+    for (bytes, bits) in [8, 16].into_iter().flat_map(|bytes| (6..14).map(move |it| (bytes, it))) {
+        let (limits, banks) = (limits(bytes, 227), 128 / bytes as u32);
+        let stages = limits.route(1 << bits, 1).unwrap().passes[0];
+        for across in &SEATINGS[..3] {
+            let tile = Tile::new(&limits, stages, *across, 1 << 20);
+            let Kernel::PowerOfTwo(exchanges) = tile.kernel else { unreachable!() };
+            let assert_free = |side: usize, slot: &dyn Fn(Seat) -> u32| {
+                let bank = |thread| slot(tile.seating(across[side]).seat_of(thread)) % banks;
+                for first in (0..(tile.lines * tile.threads_per_line) as u32).step_by(banks as usize) {
+                    let used: HashSet<_> = (first..first + banks).map(bank).collect();
+                    assert_eq!(used.len() as u32, banks, "{stages:?}, {across:?}, {tile:?}");
+                }
+            };
+            assert_free(0, &|seat| exchanges.first.written_by(seat));
+            assert_free(1, &|seat| exchanges.first.read_by(seat, 0, exchanges.first_bits));
+            for done in (exchanges.first_bits..bits - POINTS.ilog2()).step_by(4) {
+                let pitches = exchanges.later.staggered(done);
+                assert_free(1, &|seat| pitches.written_by(seat));
+                assert_free(1, &|seat| pitches.read_by(seat, done, POINTS.ilog2()));
+            }
+        }
+    }
+}
+
+#[test]
+fn roots_and_quotients_hold_up_to_the_longest_line() {
+    for parts in [1u32, 3, 1000, 1 << 24, 2_000_000_011, 1 << 31] {
+        let near = |sixteenth: u64| (u64::from(parts) * sixteenth / 16) as u32;
+        for turn in (0..=16).map(near).flat_map(|it| [it.saturating_sub(1), it, it / 7]) {
+            let (sin, cos) = (-TAU * (f64::from(turn) / f64::from(parts))).sin_cos();
+            let circle = Circle::new(parts);
+            let (narrow, wide) = (circle.root::<f32>(turn), circle.root::<f64>(turn));
+            assert!((wide.re - cos).hypot(wide.im - sin) < 1e-15, "{turn} of {parts}");
+            let error = (f64::from(narrow.re) - cos).hypot(f64::from(narrow.im) - sin);
+            assert!(error < 1.5e-7, "{turn} of {parts}");
+            let number = turn.min(i32::MAX as u32);
+            for value in [parts, parts / 3 + 1] {
+                assert_eq!(Divisor32::new(value).divide(number), (number / value, number % value));
+            }
+        }
+    }
+}
+
+/// With blocks of 64 points, short lines take the routes of very long ones. The suite checks the
+/// ordinary routes, which are the reference here, against a plain sum.
+#[test]
+fn many_passes_and_split_launches_agree_with_one_pass() -> Result<()> {
+    let small = Limits { point_bytes: 16, shared_bytes: 1200, lines: 700 };
+    let counts = [60, 1200, 6 * 6 * 7 * 8, 101, 2 * 149].map(|len| lengths_of(small, len, 1).len());
+    assert_eq!(counts, [2, 3, 3, 2, 3]);
+    assert_eq!(lengths_of(small, 6 * 9 * 10 * 10, 1).len(), 4);
+    let cases: [(&[usize], usize); 8] = [
+        (&[3, 60, 2], 1),
+        (&[1200], 0),
+        (&[2, 5400], 1),
+        (&[5, 3, 405], 2),
+        (&[101, 3], 0),
+        (&[9, 2 * 149], 1),
+        (&[40, 4, 30], 1),
+        (&[1500, 2], 1),
+    ];
+    Device::cpu().scope(|| {
+        for (shape, axis) in cases {
+            let x = Array::<f64>::random_normal(shape, 1)?;
+            let z = Array::from_parts(&x, &Array::<f64>::random_normal(shape, 2)?)?;
+            let along = Transform::along(axis).lengths([shape[axis]]);
+            let run = |kind, direction, input| along.apply_within(small, "fft", kind, direction, input);
+            let found = Array::<Complex<f64>>::from_raw(run(Kind::Complex, Direction::Forward, &z.raw)?);
+            assert!(found.allclose(&fft(&z, axis)?, 0.0, 1e-11)?, "fft of {shape:?}");
+            let found = Array::<Complex<f64>>::from_raw(run(Kind::FromReal, Direction::Forward, &x.raw)?);
+            assert!(found.allclose(&rfft(&x, axis)?, 0.0, 1e-11)?, "rfft of {shape:?}");
+            let found = Array::<f64>::from_raw(run(Kind::ToReal, Direction::Inverse, &z.raw)?);
+            assert!(found.allclose(&irfft(&z, along.clone())?, 0.0, 1e-13)?, "irfft of {shape:?}");
+        }
+        Ok(())
+    })
+}
