@@ -13,6 +13,7 @@ pages! {
     arrays: "../docs/arrays.md",
     files: "../docs/files.md",
     matmul: "../docs/matmul.md",
+    fft: "../docs/fft.md",
     fusion: "../docs/fusion.md",
     random: "../docs/random.md",
     streams: "../docs/streams.md",

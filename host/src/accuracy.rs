@@ -10,12 +10,14 @@ use crate::baseline::Cublas;
 use crate::device::{self, Description};
 use crate::matmul_reference::{self, Format, Samples, Tolerance, Values};
 use crate::output::{self, Progress, Validation};
-use crate::{data, positive};
+use crate::{data, fft_accuracy, positive};
 
 pub const EXAMPLES: &str = "\
 Examples:
   cuprum accuracy
-  cuprum accuracy -n 512 -k 512,100000 --json";
+  cuprum accuracy -n 512 -k 512,100000 --json
+  cuprum accuracy --fft
+  cuprum accuracy --fft 1000,4099";
 
 /// For each element of the operands, and of the result: f32 and f64 copies, and temporaries.
 const OPERAND_BYTES: f64 = 24.0;
@@ -30,6 +32,10 @@ pub struct Args {
     /// The inner sizes to try
     #[arg(short, long, value_name = "K,...", value_delimiter = ',', default_value = "2048,32768", value_parser = positive)]
     k_sizes: Vec<usize>,
+
+    /// Measure Fourier transforms of these lengths instead
+    #[arg(long, value_name = "N,...", value_delimiter = ',', num_args = 0..=1, default_missing_value = fft_accuracy::LENGTHS, value_parser = positive, conflicts_with_all = ["n_size", "k_sizes"])]
+    fft: Option<Vec<usize>>,
 
     #[command(flatten)]
     options: device::Options,
@@ -147,6 +153,9 @@ impl Row {
 }
 
 pub fn run(args: &Args) -> Result<Validation> {
+    if let Some(lengths) = &args.fft {
+        return fft_accuracy::run(lengths, &args.options);
+    }
     let (device, n) = (args.options.select()?, args.n_size);
     for &k in &args.k_sizes {
         let bytes = n as f64 * (2.0 * k as f64 * OPERAND_BYTES + n as f64 * RESULT_BYTES);

@@ -1,7 +1,7 @@
 //! Seeded inputs, and the places at which results are sampled.
 
 use anyhow::Result;
-use cuprum::{Array, DType, Element, Float};
+use cuprum::{AnyElement, Array, Complex, Component, DType, Element, Float};
 
 use crate::timing;
 
@@ -17,6 +17,17 @@ pub fn signed<T: Element>(shape: &[usize], seed: u64) -> Result<Array<T>> {
         DType::F64 => through::<f64, T>(shape, seed),
         _ => through::<f32, T>(shape, seed),
     }
+}
+
+/// Both parts as [`signed`] makes them.
+pub fn complex<T: Component>(shape: &[usize], seed: u64) -> Result<Array<Complex<T>>> {
+    Ok(Array::from_parts(&signed::<T>(shape, seed)?, &signed::<T>(shape, !seed)?)?)
+}
+
+/// The norm of the difference over that of `exact`.
+pub fn relative_error(found: &Array<impl AnyElement>, exact: &Array<impl AnyElement>) -> Result<f64> {
+    let (found, exact) = (found.cast::<Complex<f64>>()?, exact.cast::<Complex<f64>>()?);
+    Ok(found.try_sub(&exact)?.norm()?.item()? / exact.norm()?.item()?)
 }
 
 /// Fills `values` with numbers in [-1, 1), on the host.

@@ -7,6 +7,7 @@ mod completions;
 mod data;
 mod device;
 mod doctor;
+mod fft_accuracy;
 mod graphs;
 mod interrupt;
 mod list_devices;
@@ -61,7 +62,7 @@ enum Command {
     /// Measure Cuprum against the driver, cuBLAS and other array libraries
     #[command(after_help = bench::EXAMPLES)]
     Bench(bench::Args),
-    /// Measure the error of f32 matrix products, beside cuBLAS's
+    /// Measure the error of f32 matrix products or of FFTs, beside cuBLAS's or cuFFT's
     #[command(after_help = accuracy::EXAMPLES, allow_negative_numbers = true)]
     Accuracy(accuracy::Args),
     /// List the devices and their properties

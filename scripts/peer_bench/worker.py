@@ -9,8 +9,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
 
-from . import operations
-from .libraries import PEERS, EagerPeer, Peer, Work
+from . import operations, transforms
+from .libraries import PEERS, CompiledTorch, EagerPeer, Peer, Work
 from .programs import PROGRAMS
 
 # A batch is long enough to drown one synchronise; a row spends about BUDGET_SECONDS in all.
@@ -77,6 +77,15 @@ def time_operations(library: str, peer: EagerPeer, wanted: Callable[[str], bool]
             yield failure(library, group.__name__, error)
 
 
+def time_transforms(library: str, peer: Peer, wanted: Callable[[str], bool]) -> Iterator[Row]:
+    for name in filter(wanted, transforms.ROWS):
+        try:
+            seconds = min(seconds_of(peer, work) for work in transforms.ROWS[name](peer))
+            yield Row(library, name, seconds, None)
+        except Exception as error:  # The other rows are still worth having.
+            yield failure(library, name, error)
+
+
 def serve(library: str, filters: list[str], parent: Connection) -> None:
     """Sends `parent` any failures and `Ready`, waits for a message, and sends rows and `None`."""
 
@@ -109,6 +118,10 @@ def serve(library: str, filters: list[str], parent: Connection) -> None:
             parent.send(Row(library, name, seconds_of(peer, work), None))
         except Exception as error:  # As above.
             parent.send(failure(library, name, error))
+    # torch.compile would call the same libraries as PyTorch does.
+    if not isinstance(peer, CompiledTorch):
+        for row in time_transforms(library, peer, wanted):
+            parent.send(row)
     if isinstance(peer, EagerPeer):
         for row in time_operations(library, peer, wanted):
             parent.send(row)

@@ -9,6 +9,7 @@ mod copies;
 mod cumsum;
 mod display;
 mod exchange;
+mod fft;
 mod fusion;
 mod hang;
 mod indexing;

@@ -1,12 +1,14 @@
-//! The baselines: bare driver calls and cuBLAS, loaded at run time and given Cuprum's own arrays.
+//! The baselines: bare driver calls, cuBLAS and cuFFT, loaded at run time and given Cuprum's own arrays.
 
 mod cublas;
+mod cufft;
 mod driver;
 
 use std::ffi::{OsString, c_void};
 
 use anyhow::{Context, Result, anyhow};
 pub use cublas::Cublas;
+pub use cufft::Cufft;
 pub use driver::Driver;
 use libloading::Library;
 

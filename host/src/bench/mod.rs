@@ -2,6 +2,7 @@
 
 mod bandwidth;
 mod cliffs;
+mod fft;
 mod functions;
 mod indexing;
 mod launch;
@@ -38,6 +39,7 @@ Examples:
   cuprum bench sum/ matmul/bf16            the rows that contain either text
   cuprum bench matmul/f32/100x200x300/tn   any product, as TYPE/[batchB/]MxNxK[/tn|nt|tt]
   cuprum bench sweep/                      50 products of random shapes
+  cuprum bench fft-sweep/                  60 Fourier transforms of random shapes
   cuprum bench cliffs/                     each kind of operation on awkward shapes and types
   cuprum bench program/ --peers peers.json against the output of scripts/peers.py --json
   cuprum bench --json --plot charts > results.json

@@ -7,7 +7,7 @@ use anyhow::{Result, anyhow};
 use cuprum::{Array, Device, Element};
 
 use super::rows::Row;
-use crate::baseline::{Cublas, Driver};
+use crate::baseline::{Cublas, Cufft, Driver};
 use crate::timing::{self, Batch, Clock, Timing, repeat};
 
 /// The seeds of the inputs on which work that makes its own result is timed, and then checked.
@@ -65,6 +65,7 @@ pub fn verify_all_written<T: Element>(out: &Array<T>) -> Result<()> {
 pub struct Rig {
     driver: OnceCell<Result<Driver>>,
     cublas: OnceCell<Result<Cublas>>,
+    cufft: OnceCell<Result<Cufft>>,
     /// The seconds that the current row may spend on timing.
     budget: Cell<f64>,
 }
@@ -84,6 +85,10 @@ impl Rig {
 
     pub fn cublas(&self) -> Result<&Cublas> {
         baseline(&self.cublas, Cublas::load)
+    }
+
+    pub fn cufft(&self) -> Result<&Cufft> {
+        baseline(&self.cufft, Cufft::load)
     }
 
     /// The version of cuBLAS, if a row has used it.

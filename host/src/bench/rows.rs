@@ -9,7 +9,7 @@ use super::matmul_problem::Problem;
 use super::rig::{Measurement, Rig};
 use super::targets::{GENERAL, PRODUCTS, PROGRAMS};
 use super::transfer::Against;
-use super::{cliffs, launch, matmul, transfer};
+use super::{cliffs, fft, launch, matmul, transfer};
 use crate::matmul_reference::Format;
 
 /// The seconds that a row spends on timing, and those of a row in a long series.
@@ -19,8 +19,12 @@ const SERIES_BUDGET: f64 = 0.06;
 /// Each input of the sweep for cliffs: several times the largest cache.
 const CLIFF_BYTES: usize = 1 << 27;
 
+/// Each input of the sweep of transforms, likewise.
+const FFT_ELEMENTS: usize = 1 << 25;
+
 /// The prefixes of rows that run only when they are asked for.
 const SWEEP: &str = "sweep";
+const FFT_SWEEP: &str = "fft-sweep";
 const CHART: &str = "chart";
 const CLIFFS: &str = "cliffs";
 
@@ -81,6 +85,13 @@ fn sweep() -> impl Iterator<Item = Row> {
     Problem::sweep(50).into_iter().map(|it| Row::product(SWEEP, it, Some(0.7)).in_series())
 }
 
+fn fft_sweep(count: usize, elements: usize) -> impl Iterator<Item = Row> {
+    fft::Problem::sweep(count, elements).into_iter().map(|problem| {
+        let name = format!("{FFT_SWEEP}/{problem}");
+        Row::new(name, "cufft", Some(0.5), move |rig| problem.measure(rig, true)).in_series()
+    })
+}
+
 fn cliffs(bytes: usize) -> impl Iterator<Item = Row> {
     let row = |(name, work)| Row::new(format!("{CLIFFS}/{name}"), "copy", None, work).in_series();
     cliffs::all(bytes).into_iter().map(row)
@@ -115,9 +126,10 @@ pub fn select(filters: &[String], exact: bool, for_charts: bool) -> Result<Vec<R
         }
     }
     rows.extend(sweep().chain(chart()).chain(cliffs(CLIFF_BYTES)));
+    rows.extend(fft_sweep(60, FFT_ELEMENTS));
 
     let matches = |row: &Row, filter: &str| {
-        let hidden = [SWEEP, CHART, CLIFFS].into_iter().any(|prefix| {
+        let hidden = [SWEEP, FFT_SWEEP, CHART, CLIFFS].into_iter().any(|prefix| {
             row.name.starts_with(prefix)
                 && !(filter.starts_with(prefix) || prefix == CHART && for_charts)
         });
@@ -173,6 +185,11 @@ mod tests {
             |rig| indexing::join(rig, 3001, 130, false),
             |rig| indexing::join(rig, 3001, 9, true),
             |rig| indexing::scatter_add::<f16>(rig, 30_001, 256),
+            |rig| {
+                let (dtype, lengths) = (cuprum::DType::ComplexF32, vec![3, 1100]);
+                fft::Problem { dtype, lengths, batch: 2, columns: false }.measure(rig, false)
+            },
+            |rig| fft::convolve(rig, 40, 7),
             |rig| rowwise::against_raw(rig, &SOFTMAX, 3),
             |rig| rowwise::against_raw(rig, &RUNNING_MAX, 3),
             |rig| rowwise::raw_against_copy(rig, &SOFTMAX, 1),
@@ -221,6 +238,7 @@ mod tests {
         let rows: Vec<_> = general
             .chain(products)
             .chain(cliffs(20_000))
+            .chain(fft_sweep(15, 1 << 10))
             .map(|row| Row { budget: 0.0, ..row })
             .collect();
         for device in Device::all()? {

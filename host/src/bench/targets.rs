@@ -1,14 +1,14 @@
 //! The standard rows: each one's name, its baseline, the speed-up that it should reach, and its work.
 
 use anyhow::Result;
-use cuprum::{bf16, f16};
+use cuprum::{DType, bf16, f16};
 
 use super::programs::networks::{self, Gpt2Size};
 use super::programs::{formulas, grids};
 use super::rig::{Measurement, Rig};
 use super::rowwise::{self, RUNNING_MAX, SOFTMAX};
 use super::transfer::Against;
-use super::{bandwidth, functions, indexing, launch, random, threads, transfer};
+use super::{bandwidth, fft, functions, indexing, launch, random, threads, transfer};
 
 /// A gibibyte of `f32`: far more than any cache holds.
 const LARGE: usize = 1 << 28;
@@ -61,6 +61,18 @@ pub const GENERAL: &[(&str, &str, f64, Work)] = &[
     ("stack/f32/64/last-axis",    "copy",   0.60, |rig| indexing::join(rig, LARGE / 4, 64, true)),
     ("scatter-add/f32/256-bins",  "copy",   0.40, |rig| indexing::scatter_add::<f32>(rig, LARGE / 4, 256)),
     ("scatter-add/f16/256-bins",  "copy",   0.25, |rig| indexing::scatter_add::<f16>(rig, LARGE / 4, 256)),
+    ("fft/c32/256",               PEER,     0.95, |rig| fft::transforms(rig, DType::ComplexF32, &[256])),
+    ("fft/c32/4096",              PEER,     0.95, |rig| fft::transforms(rig, DType::ComplexF32, &[4096])),
+    ("fft/c32/1000",              PEER,     0.80, |rig| fft::transforms(rig, DType::ComplexF32, &[1000])),
+    ("fft/c32/4099",              PEER,     1.30, |rig| fft::transforms(rig, DType::ComplexF32, &[4099])),
+    ("fft/c32/1048576",           PEER,     0.90, |rig| fft::transforms(rig, DType::ComplexF32, &[1 << 20])),
+    ("fft/c32/67108864",          PEER,     0.90, |rig| fft::transforms(rig, DType::ComplexF32, &[1 << 26])),
+    ("fft/c32/8192x8192",         PEER,     0.90, |rig| fft::transforms(rig, DType::ComplexF32, &[8192; 2])),
+    ("fft/c32/512x512x512",       PEER,     0.90, |rig| fft::transforms(rig, DType::ComplexF32, &[512; 3])),
+    ("fft/c64/4096",              PEER,     0.90, |rig| fft::transforms(rig, DType::ComplexF64, &[4096])),
+    ("fft/c64/1048576",           PEER,     0.90, |rig| fft::transforms(rig, DType::ComplexF64, &[1 << 20])),
+    ("rfft/f32/4096",             PEER,     0.90, |rig| fft::transforms(rig, DType::F32, &[4096])),
+    ("convolve/f32/4096x4096/7x7", PEER,    1.00, |rig| fft::convolve(rig, 4096, 7)),
     ("user/pipeline",             "copy",   0.95, |rig| bandwidth::pipeline(rig, LARGE)),
     ("user/softplus",             "copy",   0.65, |rig| bandwidth::softplus(rig, LARGE)),
     ("user/sum-of-squares",       "copy",   0.95, |rig| bandwidth::sum_of_squares(rig, LARGE)),

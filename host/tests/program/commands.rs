@@ -71,6 +71,19 @@ fn matmul_passes_in_every_type() {
 }
 
 #[test]
+fn accuracy_sees_the_rounding_of_transforms() {
+    for device in devices() {
+        let report = cuprum(&format!("accuracy --fft 64,67 --json --device {device}")).json();
+        assert_eq!(report["validation"], "passed");
+        for (row, length) in report["rows"].as_array().unwrap().iter().zip([64, 67]) {
+            assert_eq!(row["length"], length);
+            assert!((3e-8..5e-7).contains(&row["cuprum"]["c32"].as_f64().unwrap()), "{row}");
+        }
+    }
+    cuprum("accuracy --fft 8 -n 4").refuses("cannot be used with");
+}
+
+#[test]
 fn accuracy_sees_rounding_and_cancellation() {
     for device in devices() {
         let report = cuprum(&format!("accuracy -n 33 -k 200 --json --device {device}")).json();
