@@ -4,7 +4,7 @@
 //! outermost axis, and writes the axes in reverse order. Each later one then rotates its points and
 //! transforms the next axis outwards, in place.
 
-use cuprum_kernels::fft::mixed_radix::{MixedRadix, fft_mixed_radix};
+use cuprum_kernels::fft::mixed_radix::{LARGEST_RADIX, MixedRadix, fft_mixed_radix};
 use cuprum_kernels::fft::power_of_two::{PowerOfTwo, fft_plain_power_of_two, fft_power_of_two};
 use cuprum_kernels::fft::{Circle, Divisor32, Format, LineAxis, Lines, Pass, Port};
 use smallvec::SmallVec;
@@ -80,7 +80,7 @@ pub struct Passes<'a> {
     pub dtype: DType,
     pub axis: usize,
     pub stages: &'a [Stages],
-    /// These are as in a [`Pass`] and a [`PowerOfTwo`].
+    /// These are as in a [`Pass`].
     pub input_sign: f32,
     pub scale: [f64; 2],
     pub spectrum: Option<&'a Untyped>,
@@ -157,8 +157,8 @@ impl Passes<'_> {
         let tile = Tile::new(&self.limits, stages, across, count);
         for (i, port) in [&mut pass.input, &mut pass.output].into_iter().enumerate() {
             let Side { array, format, stride, end, period, factors } = sides[i];
-            let (address, axis_count) = (array.address(), axes.len() as u32);
-            let mut lines = Lines { address, count: count as u32, axis_count, ..Lines::default() };
+            let address = array.address();
+            let mut lines = Lines { address, count: count as u32, ..Lines::default() };
             for (place, axis) in axes.iter().enumerate() {
                 let (len, positions) = (Divisor32::new(axis.len as u32), axis.positions[i] as u32);
                 lines.axes[place] = LineAxis { len, positions, bytes: axis.bytes[i] };
@@ -177,14 +177,19 @@ impl Passes<'_> {
         }
         let twiddles = tables::twiddles(device, self.dtype, stages)?;
         (pass.len, pass.twiddles) = (stages.len as u32, twiddles.address());
+        let untangles = sides[1].format == Format::Untangled;
+        let roots = untangles.then(|| tables::mirrored_roots(device, self.dtype, sides[1].period));
+        let roots = roots.transpose()?;
+        pass.mirrored_roots = roots.as_ref().map_or(0, Untyped::address);
+        pass.spectrum = self.spectrum.map_or(0, Untyped::address);
         (pass.threads_per_line, pass.lines_per_block) =
             (tile.threads_per_line as u32, tile.lines as u32);
 
         let [input, output] = sides.map(|side| side.array);
-        let read = [Some(input), Some(&twiddles), sides[0].factors, sides[1].factors, self.spectrum];
-        let mut accesses: SmallVec<[Access<'_>; 6]> =
+        let read = [sides[0].factors, sides[1].factors, self.spectrum, roots.as_ref()];
+        let mut accesses: SmallVec<[Access<'_>; 7]> =
             read.into_iter().flatten().map(Untyped::read).collect();
-        accesses.push(output.overwrite());
+        accesses.extend([twiddles.read(), input.read(), output.overwrite()]);
         let grid = Grid::new(count.div_ceil(tile.lines), tile.lines * tile.threads_per_line)
             .shared_memory(tile.slots * self.limits.point_bytes);
         let real = component(self.dtype);
@@ -192,23 +197,40 @@ impl Passes<'_> {
         unsafe {
             match tile.kernel {
                 Kernel::PowerOfTwo(exchanges) => {
-                    let spectrum = self.spectrum.map_or(0, Untyped::address);
-                    let kernel = match pass.is_plain() && self.spectrum.is_none() {
-                        true => instance!(fft_plain_power_of_two, PowerOfTwo, real, [f32, f64]),
-                        false => instance!(fft_power_of_two, PowerOfTwo, real, [f32, f64]),
+                    let kernel = match [&pass.input, &pass.output].map(|port| is_plain(&pass, port)) {
+                        [true, true] => instance!(fft_plain_power_of_two, PowerOfTwo, real, [f32, f64]),
+                        _ => instance!(fft_power_of_two, PowerOfTwo, real, [f32, f64]),
                     };
-                    let job = PowerOfTwo { pass, exchanges, spectrum };
-                    launch_with(device, kernel, grid, &job, &accesses)
+                    launch_with(device, kernel, grid, &PowerOfTwo { pass, exchanges }, &accesses)
                 }
                 Kernel::MixedRadix { across, pitch } => {
-                    let (seating, copy) = (tile.seating(across), (tile.slots / 2) as u32);
-                    let (radices, pitch) = (stages.radices, pitch as u32);
                     let kernel = instance!(fft_mixed_radix, MixedRadix, real, [f32, f64]);
-                    let job = MixedRadix { pass, radices, seating, pitch, copy };
+                    let job = mixed_radix(pass, stages, &tile, across, pitch);
                     launch_with(device, kernel, grid, &job, &accesses)
                 }
             }
         }
+    }
+}
+
+fn is_plain(pass: &Pass, port: &Port) -> bool {
+    port.is_plain(pass.len) && pass.spectrum == 0
+}
+
+fn mixed_radix(pass: Pass, stages: Stages, tile: &Tile, across: bool, pitch: usize) -> MixedRadix {
+    let is_direct = |port: &Port, radix: Option<usize>| {
+        is_plain(&pass, port)
+            && radix.is_some_and(|radix| radix <= LARGEST_RADIX)
+            && (port.seating.across == across || tile.threads_per_line == 1)
+    };
+    MixedRadix {
+        pass,
+        radices: stages.radices,
+        seating: tile.seating(across),
+        pitch: pitch as u32,
+        copy: (tile.slots / 2) as u32,
+        reads_directly: is_direct(&pass.input, stages.radices().next()) && pass.rotation.parts == 0,
+        writes_directly: is_direct(&pass.output, stages.radices().last()),
     }
 }
 

@@ -171,6 +171,18 @@ impl Limits {
         lens.into_iter().map(|len| Stages::of(len, prime)).collect()
     }
 
+    /// The cheapest transform of at least `least` points that one block holds.
+    fn convolution(&self, least: usize) -> Option<Stages> {
+        // In proportion to the instructions of a load, two transforms and a store.
+        let cost = |stages: &Stages| match (is_in_registers(stages.len), stages.radices().count()) {
+            (true, count) => stages.len * (4 * count + 3),
+            (false, count) => stages.len * (5 * count + 6),
+        };
+        let near = (least..least + least / 8).take_while(|&len| len <= self.points(1, false));
+        let lens = near.chain([least.next_power_of_two()]).filter(|&len| self.holds(len, 1));
+        lens.filter_map(|len| Stages::of(len, 1)).min_by_key(cost)
+    }
+
     fn choose(&self, len: usize, columns: usize) -> Option<Route> {
         let whole = |len: usize, columns: usize, prime: usize| {
             self.holds(len, columns).then(|| Some(smallvec![Stages::of(len, prime)?])).flatten()
@@ -181,7 +193,7 @@ impl Limits {
         None.or_else(|| whole(len, columns, PRIME_IN_ONE_PASS).map(direct))
             .or_else(|| self.split(len, LARGEST_RADIX).map(direct))
             // Its arithmetic takes so long that narrow columns matter little.
-            .or_else(|| whole(least.next_power_of_two(), 1, 1).map(convolved))
+            .or_else(|| self.convolution(least).map(|stages| convolved(smallvec![stages])))
             .or_else(|| whole(len, columns, PRIME_IN_SEVERAL).map(direct))
             .or_else(|| self.split(len, PRIME_IN_SEVERAL).map(direct))
             .or_else(|| self.split(quick_length(least), LARGEST_RADIX).map(convolved))

@@ -10,7 +10,7 @@ use crate::array::{Layout, Untyped};
 use crate::engine::grid::launch_with;
 use crate::engine::walk::instance;
 use crate::runtime::tables::{self, Key};
-use crate::{DType, Device, Float, Grid, Result};
+use crate::{DType, Device, Grid, Result};
 
 /// The table of `len` elements with this key, which `make` makes if there is none.
 fn cached(key: Key, len: usize, make: impl FnOnce() -> Result<Untyped>) -> Result<Untyped> {
@@ -18,15 +18,16 @@ fn cached(key: Key, len: usize, make: impl FnOnce() -> Result<Untyped>) -> Resul
     Ok(Untyped { storage, layout: Layout::contiguous(&[len])?, dtype: key.dtype })
 }
 
-/// For [`Pass::twiddles`](cuprum_kernels::fft::Pass).
-pub fn twiddles(device: Device, dtype: DType, stages: Stages) -> Result<Untyped> {
-    fn upload<T: Float>(device: Device, dtype: DType, roots: &[Point<f64>]) -> Result<Untyped> {
-        let round = |root: &Point<f64>| [root.re, root.im].map(crate::Element::cast::<T>);
-        let points: Vec<_> = roots.iter().map(round).collect();
-        // SAFETY: each pair is one element.
-        unsafe { Untyped::from_host(device, dtype, &[points.len()], points.as_ptr().cast()) }
-    }
+/// These roots, rounded to the key's type and on its device.
+fn upload(key: Key, roots: &[Point<f64>]) -> Result<Untyped> {
+    let narrow: Vec<_> = roots.iter().map(|root| [root.re as f32, root.im as f32]).collect();
+    let from = if key.dtype == DType::ComplexF32 { narrow.as_ptr().cast() } else { roots.as_ptr().cast() };
+    // SAFETY: both lists have the layout of their complex type.
+    unsafe { Untyped::from_host(key.device, key.dtype, &[roots.len()], from) }
+}
 
+/// For the field of that name in a [`Pass`](cuprum_kernels::fft::Pass).
+pub fn twiddles(device: Device, dtype: DType, stages: Stages) -> Result<Untyped> {
     let key = Key { device, name: "twiddles", dtype, numbers: [stages.radices, 0] };
     cached(key, stages.len, || {
         let mut roots = vec![Point::real(1.0)];
@@ -36,10 +37,16 @@ pub fn twiddles(device: Device, dtype: DType, stages: Stages) -> Result<Untyped>
             let turn = |at: usize| if done == 1 { at } else { at / done * (at % done) };
             roots.extend((done..done * radix).map(|at| circle.root(turn(at) as u32)));
         }
-        match component(dtype) {
-            DType::F32 => upload::<f32>(device, dtype, &roots),
-            _ => upload::<f64>(device, dtype, &roots),
-        }
+        upload(key, &roots)
+    })
+}
+
+/// Likewise, for real lines of `len`.
+pub fn mirrored_roots(device: Device, dtype: DType, len: usize) -> Result<Untyped> {
+    let key = Key { device, name: "mirrored roots", dtype, numbers: [len as u64, 0] };
+    cached(key, len / 2, || {
+        let (circle, half) = (Circle::new(len as u32), len as u32 / 2);
+        upload(key, &Vec::from_iter((0..half).map(|mirror| circle.root((half - mirror) % half))))
     })
 }
 

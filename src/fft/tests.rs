@@ -27,7 +27,8 @@ fn lengths_of(limits: Limits, len: usize, columns: usize) -> Vec<usize> {
 fn hopper_takes_the_fewest_passes() {
     let (narrow, wide) = (limits(8, 227), limits(16, 227));
     assert_eq!(lengths_of(narrow, 16384, 1), [16384]);
-    assert_eq!(lengths_of(narrow, 4099, 1), [16384]);
+    assert_eq!(lengths_of(narrow, 4099, 1), [8232]);
+    assert_eq!(lengths_of(narrow, 2039, 1), [4096]);
     assert_eq!(lengths_of(narrow, 17 * 64, 1), [17 * 64]);
     assert_eq!(lengths_of(narrow, 8192, 4), [128, 64]);
     assert_eq!(lengths_of(narrow, 1_000_000, 1), [1000, 1000]);

@@ -13,8 +13,12 @@ const ROW: usize = 128;
 /// share a multiprocessor and are seldom all at a barrier.
 const SHARE: usize = 4;
 
-/// A thread of the mixed-radix kernel has up to about this many points in a stage.
+/// A thread of the mixed-radix kernel has up to about this many points in a stage. With fewer than
+/// half as many, finding its line would take most of its time.
 const POINTS_IN_A_STAGE: usize = 12;
+const FEW_POINTS: usize = POINTS_IN_A_STAGE / 2;
+
+const WARP: usize = cuda_std::warp::WARP_SIZE as usize;
 
 /// One block's lines.
 #[derive(Clone, Copy, Debug)]
@@ -36,23 +40,25 @@ impl Tile {
     /// For `count` lines in all. `across` says whether the input and the output are seated so.
     pub fn new(limits: &Limits, stages: Stages, across: [bool; 2], count: usize) -> Self {
         let (len, banks) = (stages.len, ROW / limits.point_bytes);
+        let (is_across, most) = (across.contains(&true), limits.threads());
         let threads = match is_in_registers(len) {
             true => len / POINTS,
-            // With fewer, a line's threads would not cover a sector.
-            false => stage_threads(stages).max(len.min(SECTOR / limits.point_bytes)),
+            false if is_across => stage_threads(stages),
+            // A short row's threads should cover a sector, while they have a few points each.
+            false => stage_threads(stages).max((len / FEW_POINTS).min(SECTOR / limits.point_bytes)),
         };
-        let mut lines = limits.threads() / SHARE / threads;
-        if across.contains(&true) {
-            lines = lines.max(banks.min(limits.points(len, true) / len));
+        let columns = if is_across { banks.min(limits.points(len, true) / len) } else { 1 };
+        let mut lines = 1 << (most / SHARE / threads).max(columns).max(1).ilog2();
+        if !is_across && threads >= banks && !is_in_registers(len) {
+            // Registers are dealt to whole warps, so some numbers of lines leave fewer idle.
+            let resident = |lines: &usize| most / (lines * threads).next_multiple_of(WARP) * lines;
+            lines = (lines..=most / (SHARE - 1) / threads).rev().max_by_key(resident).unwrap_or(1);
         }
-        let mut lines = (1 << lines.max(1).ilog2()).min(count.next_power_of_two());
+        lines = lines.min(count.next_power_of_two());
         loop {
             let tile = match is_in_registers(len) {
                 true => Self::power_of_two(stages, lines, across, banks),
-                false => {
-                    let rounds = threads.div_ceil(limits.threads() / lines);
-                    Self::mixed_radix(len, threads.div_ceil(rounds), lines, across, banks)
-                }
+                false => Self::mixed_radix(len, threads.min(most / lines), lines, is_across, banks),
             };
             if lines == 1 || tile.slots * limits.point_bytes <= limits.shared_bytes {
                 return tile;
@@ -101,11 +107,11 @@ impl Tile {
         len: usize,
         threads: usize,
         lines: usize,
-        across: [bool; 2],
+        is_across: bool,
         banks: usize,
     ) -> Self {
         // Across, a stage with few butterflies leaves whole warps idle, and not parts of each.
-        let across = across.contains(&true) || lines >= banks;
+        let across = is_across || threads < banks / 2;
         let bank = match across {
             true if lines < banks => banks / lines,
             true => threads | 1,

@@ -88,11 +88,12 @@ impl<T: Float, const R: usize> Twiddles<T, R> {
     /// Those of a butterfly whose number is `phase` modulo `done`; see [`Pass::twiddles`](super::Pass).
     #[inline(always)]
     pub unsafe fn load(table: u64, done: u32, phase: u32) -> Self {
-        let mut twiddles = [Point::ZERO; R];
+        let (mut twiddles, size) = ([Point::ZERO; R], Point::<T>::BYTES);
+        let first = table + u64::from(phase) * size;
         for r in 1..R {
             if r < 4 || r % 4 == 0 {
                 // SAFETY: the caller's promise.
-                twiddles[r] = unsafe { Point::look_up(table, r as u32 * done + phase) };
+                twiddles[r] = unsafe { Point::load(first + u64::from(done) * (r as u64 * size)) };
             }
         }
         Self(twiddles)

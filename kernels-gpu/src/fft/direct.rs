@@ -103,12 +103,11 @@ pub unsafe fn correlate_directly<T: Float>(job: Correlation) {
             }
             for j in 0..TAPS {
                 // A zero for a missing tap would spread an infinity as NaN.
-                if tap + j as u32 >= taps {
-                    break;
-                }
-                let weight = filter.read((line * taps + tap) as usize + j);
-                for i in 0..OUTPUTS {
-                    sums[i] = window[i + j].mul_add(weight, sums[i]);
+                if tap + (j as u32) < taps {
+                    let weight = filter.read((line * taps + tap) as usize + j);
+                    for i in 0..OUTPUTS {
+                        sums[i] = window[i + j].mul_add(weight, sums[i]);
+                    }
                 }
             }
             tap += TAPS as u32;

@@ -81,8 +81,7 @@ pub struct LineAxis {
 pub struct Lines {
     pub address: u64,
     pub count: u32,
-    pub axis_count: u32,
-    /// Innermost first.
+    /// Innermost first. The unused ones are the default, which moves nothing.
     pub axes: [LineAxis; MAX_LINE_AXES],
 }
 
@@ -94,16 +93,17 @@ impl Lines {
         // With constant indices the parameter is read in place; a loop would copy it to the stack.
         macro_rules! along {
             ($($axis:literal)*) => {$(
-                if $axis >= self.axis_count {
-                    return (address, position);
-                }
-                let coordinate;
-                (line, coordinate) = self.axes[$axis].len.divide(line);
-                address = address.wrapping_add_signed(i64::from(coordinate) * self.axes[$axis].bytes);
-                position += coordinate * self.axes[$axis].positions;
+                let (outer, coordinate) = self.axes[$axis].len.divide(line);
+                let axis = &self.axes[$axis];
+                line = outer;
+                address = address.wrapping_add_signed(i64::from(coordinate) * axis.bytes);
+                position += coordinate * axis.positions;
             )*};
         }
-        along!(0 1 2 3 4);
+        along!(0 1);
+        if self.axes[2].len.value != 0 {
+            along!(2 3 4);
+        }
         _ = line;
         (address, position)
     }

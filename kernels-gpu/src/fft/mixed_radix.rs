@@ -4,9 +4,9 @@
 use cuda_std::prelude::*;
 use cuda_std::tensor::opaque_word;
 
-use super::butterfly::{Twiddles, butterfly};
 use super::point::Slots;
-use super::{Format, Pass, Point, Seating, max_threads};
+use super::stage::Stage;
+use super::{Format, Pass, Point, Seat, Seating, max_threads};
 
 /// Every radix from 2 up to this one has a butterfly in registers.
 pub const LARGEST_RADIX: usize = 16;
@@ -26,148 +26,138 @@ pub struct MixedRadix {
     /// The slots from one line to the next, and from one copy to the other.
     pub pitch: u32,
     pub copy: u32,
+    /// Whether the first stage reads the input itself, and whether the last writes the
+    /// output. That takes a plain port and a radix in registers, and no rotation or spectrum.
+    pub reads_directly: bool,
+    pub writes_directly: bool,
 }
 
-/// One thread's view of a stage.
-struct Stage<'a, T> {
-    pass: &'a Pass,
-    rank: u32,
-    from: Slots<T>,
-    to: Slots<T>,
-    /// The product of the radices so far, and its reciprocal.
-    done: u32,
-    reciprocal: f32,
-}
-
-/// The quotient by the number with this reciprocal. A block's lines are short enough for `f32`.
-#[inline(always)]
-fn quotient(number: u32, reciprocal: f32) -> u32 {
-    // SAFETY: it is positive, and at most `number`.
-    unsafe { ((number as f32 + 0.5) * reciprocal).to_int_unchecked() }
-}
-
-impl<T: Float> Stage<'_, T> {
+impl MixedRadix {
     #[inline(always)]
-    unsafe fn run<const R: usize, const A: usize, const B: usize>(&mut self) {
-        let (butterflies, done) = (opaque_word(self.pass.len) / R as u32, self.done);
-        let mut j = self.rank;
-        while j < butterflies {
-            let (butterflies, done) = (opaque_word(butterflies), opaque_word(done));
-            let phase = j - quotient(j, self.reciprocal) * done;
-            let (from, to) = (self.from.skip(j), self.to.skip((j - phase) * R as u32 + phase));
-            let mut points = [Point::ZERO; R];
-            // SAFETY: the caller's promise; each output has a slot of its own.
-            unsafe {
-                for r in 0..R {
-                    points[r] = from.read(r as u32 * butterflies);
-                }
-                if done > 1 {
-                    Twiddles::load(self.pass.twiddles, done, phase).apply(&mut points);
-                }
-                butterfly::<T, R, A, B>(&mut points);
-                for r in 0..R {
-                    to.write(r as u32 * done, points[r]);
-                }
-            }
-            j += self.pass.threads_per_line;
-        }
-        self.reciprocal *= 1.0 / R as f32;
+    fn line<T: Float>(&self, copy: u32, seat: Seat) -> Slots<T> {
+        Slots::all().skip(copy + seat.line * self.pitch)
     }
 
-    /// A first stage of any odd radix. Each task sums two opposite outputs of one butterfly, term
-    /// by term; neighbouring tasks read the same roots.
+    /// Brings the input into the first copy.
     #[inline(always)]
-    unsafe fn run_odd(&mut self, radix: u32) {
-        self.reciprocal = 1.0 / radix as f32;
-        let butterflies = quotient(self.pass.len, self.reciprocal);
-        let (mut task, reciprocal) = (self.rank, 1.0 / butterflies as f32);
-        while task < butterflies * (radix / 2 + 1) {
-            let k = quotient(task, reciprocal);
-            let j = task - k * butterflies;
-            let (from, to) = (self.from.skip(j), self.to.skip(j * radix));
-            // SAFETY: as in `run`.
+    unsafe fn load<T: Float>(&self) {
+        let (pass, seat) = (&self.pass, self.pass.input.seating.seat());
+        let (mut run, line) = (pass.run(&pass.input, seat), self.line::<T>(0, seat));
+        while run.point < pass.len {
+            // SAFETY: the caller's promise; each point has one thread.
             unsafe {
-                let (mut cosines, mut sines, mut turn) = (from.read(0), Point::ZERO, 0);
-                let (mut low, mut high) = (butterflies, self.pass.len - butterflies);
-                while low < high {
-                    turn = (turn + k).min((turn + k).wrapping_sub(radix));
-                    let root = Point::<T>::look_up(self.pass.twiddles, turn);
-                    let (a, b) = (from.read(low), from.read(high));
-                    cosines = (a + b).mul_add(root.re, cosines);
-                    sines = (b - a).mul_add(root.im, sines);
-                    (low, high) = (low + butterflies, high - butterflies);
-                }
-                to.write(k, if k == 0 { cosines } else { cosines + sines.quarter_turned() });
-                if k > 0 {
-                    to.write(radix - k, cosines - sines.quarter_turned());
+                let points: [Point<T>; BATCH] = pass.load(&run, false);
+                let threads = opaque_word(pass.threads_per_line);
+                for i in 0..BATCH {
+                    if run.point + i as u32 * threads < pass.len {
+                        line.write(run.point + i as u32 * threads, points[i]);
+                    }
                 }
             }
-            task += self.pass.threads_per_line;
+            pass.advance(&mut run, BATCH);
+        }
+        thread::sync_threads();
+    }
+
+    /// Transforms the lines in one copy, and returns which has the results.
+    #[inline(always)]
+    unsafe fn transform<T: Float>(&self, mut copy: u32) -> u32 {
+        let (pass, seat) = (&self.pass, self.seating.seat());
+        let (from, to) = (self.line::<T>(copy, seat), self.line(self.copy - copy, seat));
+        let mut stage = Stage { pass, rank: seat.rank, from, to, input: 0, output: 0, done: 1, reciprocal: 1.0 };
+        if self.reads_directly {
+            let run = pass.run(&pass.input, Seat { rank: 0, ..seat });
+            stage.input = pass.input.address(&run, run.first);
+        }
+        // The bits that the stages so far take in `radices`.
+        let mut bits = 0;
+        while stage.done < pass.len {
+            let radix = u32::from((self.radices >> bits) as u8);
+            let ends_directly = self.writes_directly && stage.done * radix == pass.len;
+            if ends_directly {
+                let run = pass.run(&pass.output, Seat { rank: 0, ..self.seating.seat() });
+                stage.output = pass.output.address(&run, run.first);
+                // A line past the last has no butterflies to write.
+                stage.rank = if run.end == 0 { pass.len } else { stage.rank };
+            }
+            // SAFETY: the caller's promise.
+            unsafe { stage.run(radix) };
+            if ends_directly {
+                break;
+            }
+            (bits, copy) = (bits + u8::BITS, self.copy - copy);
+            thread::sync_threads();
+        }
+        copy
+    }
+
+    /// Multiplies the conjugates in a copy by the spectrum.
+    #[inline(always)]
+    unsafe fn convolve<T: Float>(&self, copy: u32) {
+        let (pass, seat) = (&self.pass, self.seating.seat());
+        let (line, mut first) = (self.line::<T>(copy, seat), seat.rank);
+        while first < pass.len {
+            let (threads, mut factors) = (opaque_word(pass.threads_per_line), [Point::ZERO; BATCH]);
+            let point = |i: usize| first + i as u32 * threads;
+            // SAFETY: the caller's promise; each point has one thread.
+            unsafe {
+                for i in 0..BATCH {
+                    factors[i] = Point::look_up(pass.spectrum, point(i).min(pass.len - 1));
+                }
+                for i in 0..BATCH {
+                    if point(i) < pass.len {
+                        line.write(point(i), line.read(point(i)).conj() * factors[i]);
+                    }
+                }
+            }
+            first = point(BATCH);
+        }
+        thread::sync_threads();
+    }
+
+    /// Writes the output from a copy.
+    #[inline(always)]
+    unsafe fn store<T: Float>(&self, copy: u32) {
+        let (pass, seat) = (&self.pass, self.pass.output.seating.seat());
+        let (mut run, line) = (pass.run(&pass.output, seat), self.line::<T>(copy, seat));
+        while run.first < run.end {
+            let (mut points, threads) = ([Point::ZERO; BATCH], opaque_word(pass.threads_per_line));
+            // SAFETY: the caller's promise.
+            unsafe {
+                for i in 0..BATCH {
+                    points[i] = line.read((run.point + i as u32 * threads).min(pass.len - 1));
+                }
+                pass.modulate(&run, &mut points);
+                if pass.output.format == Format::Untangled {
+                    // A convolution's factors are still missing from the mirrored points.
+                    pass.untangle(&run, &mut points, |point| pass.modulated(line.read(point), point));
+                }
+                pass.store(&run, &points, false);
+            }
+            pass.advance(&mut run, BATCH);
         }
     }
 }
 
 #[kernel(T = [f32, f64], max_threads = max_threads(size_of::<T>()), min_blocks = 1)]
 pub unsafe fn fft_mixed_radix<T: Float>(job: MixedRadix) {
-    let (pass, threads) = (&job.pass, job.pass.threads_per_line);
-    let line_in = |copy: u32, line: u32| Slots::<T>::all().skip(copy + line * job.pitch);
+    let (mut copy, mut convolves) = (0, u32::from(job.pass.spectrum != 0));
     // SAFETY: the caller's promise. A barrier lies between each write and read of a slot.
     unsafe {
-        let seat = pass.input.seating.seat();
-        let (mut run, line) = (pass.run(&pass.input, seat), line_in(0, seat.line));
-        while run.point < pass.len {
-            let points: [Point<T>; BATCH] = pass.load(&run, false);
-            let threads = opaque_word(threads);
-            for i in 0..BATCH {
-                if run.point + i as u32 * threads < pass.len {
-                    line.write(run.point + i as u32 * threads, points[i]);
-                }
-            }
-            pass.advance(&mut run, BATCH);
+        if !job.reads_directly {
+            job.load::<T>();
         }
-        thread::sync_threads();
-
-        let (seat, mut radices, mut copy) = (job.seating.seat(), job.radices, 0);
-        let (from, to) = (line_in(0, seat.line), line_in(job.copy, seat.line));
-        let mut stage = Stage { pass, rank: seat.rank, from, to, done: 1, reciprocal: 1.0 };
-        while radices != 0 {
-            let radix = u32::from(radices as u8);
-            match radix {
-                2 => stage.run::<2, 2, 1>(),
-                3 => stage.run::<3, 3, 1>(),
-                4 => stage.run::<4, 4, 1>(),
-                5 => stage.run::<5, 5, 1>(),
-                6 => stage.run::<6, 2, 3>(),
-                7 => stage.run::<7, 7, 1>(),
-                8 => stage.run::<8, 2, 4>(),
-                9 => stage.run::<9, 3, 3>(),
-                10 => stage.run::<10, 2, 5>(),
-                11 => stage.run::<11, 11, 1>(),
-                12 => stage.run::<12, 4, 3>(),
-                13 => stage.run::<13, 13, 1>(),
-                14 => stage.run::<14, 2, 7>(),
-                15 => stage.run::<15, 3, 5>(),
-                16 => stage.run::<16, 4, 4>(),
-                _ => stage.run_odd(radix),
+        loop {
+            copy = job.transform::<T>(copy);
+            // Hidden, or LLVM would compile the transform twice.
+            if opaque_word(convolves) == 0 {
+                break;
             }
-            (stage.from, stage.to, stage.done) = (stage.to, stage.from, stage.done * radix);
-            (radices, copy) = (radices >> 8, job.copy - copy);
-            thread::sync_threads();
+            job.convolve::<T>(copy);
+            convolves = 0;
         }
-
-        let seat = pass.output.seating.seat();
-        let (mut run, line) = (pass.run(&pass.output, seat), line_in(copy, seat.line));
-        while run.point < pass.len {
-            let (mut points, threads) = ([Point::ZERO; BATCH], opaque_word(threads));
-            for i in 0..BATCH {
-                points[i] = line.read((run.point + i as u32 * threads).min(pass.len - 1));
-            }
-            pass.modulate(&run, &mut points);
-            if pass.output.format == Format::Untangled {
-                pass.untangle(&run, &mut points, |point| line.read(point));
-            }
-            pass.store(&run, &points, false);
-            pass.advance(&mut run, BATCH);
+        if !job.writes_directly {
+            job.store::<T>(copy);
         }
     }
 }

@@ -27,10 +27,13 @@ mod lines;
 pub mod mixed_radix;
 mod pass;
 mod point;
+mod port;
 pub mod power_of_two;
 pub mod real;
+mod stage;
 
 pub use circle::Circle;
 pub use lines::{Divisor32, LineAxis, Lines, MAX_LINE_AXES, Seat, Seating};
-pub use pass::{Format, Pass, Port, max_threads};
+pub use pass::{Pass, max_threads};
 pub use point::Point;
+pub use port::{Format, Port};

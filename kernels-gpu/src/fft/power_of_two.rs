@@ -66,9 +66,6 @@ pub struct Exchanges {
 pub struct PowerOfTwo {
     pub pass: Pass,
     pub exchanges: Exchanges,
-    /// For a convolution, `len` points: the conjugate of the transform is multiplied by them, and
-    /// transformed again. Otherwise 0.
-    pub spectrum: u64,
 }
 
 type Points<T> = [Point<T>; POINTS];
@@ -164,7 +161,7 @@ impl PowerOfTwo {
     }
 }
 
-/// For a pass that [`is_plain`](Pass::is_plain) and has no spectrum, as most are. The other
+/// For a pass with [plain](super::Port::is_plain) ports and no spectrum, as most are. The other
 /// kernel's branches cost it a fifth more instructions.
 #[kernel(T = [f32, f64], max_threads = max_threads(size_of::<T>()), min_blocks = 1)]
 pub unsafe fn fft_plain_power_of_two<T: Float>(job: PowerOfTwo) {
@@ -180,10 +177,10 @@ pub unsafe fn fft_plain_power_of_two<T: Float>(job: PowerOfTwo) {
 
 #[kernel(T = [f32, f64], max_threads = max_threads(size_of::<T>()), min_blocks = 1)]
 pub unsafe fn fft_power_of_two<T: Float>(job: PowerOfTwo) {
-    let (pass, mut convolves) = (&job.pass, u32::from(job.spectrum != 0));
+    let (pass, mut convolves) = (&job.pass, u32::from(job.pass.spectrum != 0));
     // SAFETY: the caller's promise. A barrier lies between each write and read of a slot.
     unsafe {
-        let mut points: Points<T> = pass.load(&pass.run(&pass.input, pass.input.seating.seat()), false);
+        let mut points: Points<T> = pass.load(&pass.seated_run(&pass.input), false);
         let mut from = pass.input.seating.seat();
         loop {
             let to = pass.output.seating.seat();
@@ -194,27 +191,29 @@ pub unsafe fn fft_power_of_two<T: Float>(job: PowerOfTwo) {
             }
             let threads = opaque_word(pass.threads_per_line);
             for i in 0..POINTS {
-                let factor = Point::look_up(job.spectrum, to.rank + i as u32 * threads);
+                let factor = Point::look_up(pass.spectrum, to.rank + i as u32 * threads);
                 points[i] = points[i].conj() * factor;
             }
             (from, convolves) = (to, 0);
             thread::sync_threads();
         }
 
-        let to = pass.output.seating.seat();
-        let run = pass.run(&pass.output, to);
-        pass.modulate(&run, &mut points);
+        // Each step works its run out again, which is cheaper than spilling it.
+        if pass.output.factors != 0 {
+            pass.modulate(&pass.seated_run(&pass.output), &mut points);
+        }
         if pass.output.format == Format::Untangled {
-            let pitches = &job.exchanges.lines;
-            let (line, own) = (Slots::all().skip(to.line * pitches.line), run.afresh());
+            let (to, pitches) = (pass.output.seating.seat(), &job.exchanges.lines);
+            let line = Slots::all().skip(to.line * pitches.line);
+            let own = line.skip(to.rank * pitches.butterfly);
             thread::sync_threads();
             for i in 0..POINTS {
-                line.write(own.position(i) * pitches.butterfly, points[i]);
+                own.write(i as u32 * pass.threads_per_line * pitches.butterfly, points[i]);
             }
             thread::sync_threads();
-            pass.untangle(&run, &mut points, |point| line.read(point * pitches.butterfly));
+            let read = |point| line.read(point * pitches.butterfly);
+            pass.untangle(&pass.seated_run(&pass.output), &mut points, read);
         }
-        // The run is worked out again, which is cheaper than spilling it.
-        pass.store(&pass.run(&pass.output, pass.output.seating.seat()), &points, false);
+        pass.store(&pass.seated_run(&pass.output), &points, false);
     }
 }
