@@ -25,7 +25,10 @@ pub fn complex<T: Component>(shape: &[usize], seed: u64) -> Result<Array<Complex
 }
 
 /// The norm of the difference over that of `exact`.
-pub fn relative_error(found: &Array<impl AnyElement>, exact: &Array<impl AnyElement>) -> Result<f64> {
+pub fn relative_error(
+    found: &Array<impl AnyElement>,
+    exact: &Array<impl AnyElement>,
+) -> Result<f64> {
     let (found, exact) = (found.cast::<Complex<f64>>()?, exact.cast::<Complex<f64>>()?);
     Ok(found.try_sub(&exact)?.norm()?.item()? / exact.norm()?.item()?)
 }

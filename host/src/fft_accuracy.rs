@@ -45,7 +45,10 @@ struct Report {
 }
 
 /// The transform of each row, by cuFFT if it is given.
-fn transform<T: Component>(z: &Array<Complex<T>>, cufft: Option<&Cufft>) -> Result<Array<Complex<T>>> {
+fn transform<T: Component>(
+    z: &Array<Complex<T>>,
+    cufft: Option<&Cufft>,
+) -> Result<Array<Complex<T>>> {
     let Some(cufft) = cufft else { return Ok(fft::fft(z, 1)?) };
     let plan = cufft.plan(z, false)?;
     plan.run(1).map(|()| plan.output.clone())
@@ -78,7 +81,11 @@ impl Row {
 pub fn run(lengths: &[usize], options: &device::Options) -> Result<Validation> {
     let device = options.select()?;
     for &length in lengths {
-        device::ensure_room(&format!("a transform of length {length}"), length as f64 * BYTES, 0.0)?;
+        device::ensure_room(
+            &format!("a transform of length {length}"),
+            length as f64 * BYTES,
+            0.0,
+        )?;
     }
     let cufft = match Device::current()?.is_cpu() {
         true => Err(anyhow!("cuFFT needs a GPU")),
@@ -111,7 +118,9 @@ impl Display for Report {
             let theirs = cufft.as_ref().map_or("-".into(), pair);
             writeln!(f, "{length:>10} {:>21} {theirs:>21}", pair(cuprum))?;
         }
-        self.no_cufft_reason.iter().try_for_each(|reason| writeln!(f, "No comparison: {reason}"))?;
+        self.no_cufft_reason
+            .iter()
+            .try_for_each(|reason| writeln!(f, "No comparison: {reason}"))?;
         write!(f, "{}", self.validation)
     }
 }

@@ -61,7 +61,8 @@ impl AlongAxis {
         let input = input.view(input.layout.narrowed(self.axis, 0..read));
         // Before the output is allocated, so that too long a line is refused as such.
         let route = self.route(&input, self.is_paired(&input))?;
-        let output = if is_reusable && route.passes.len() == 1 { input.clone() } else { allocate()? };
+        let output =
+            if is_reusable && route.passes.len() == 1 { input.clone() } else { allocate()? };
         self.write(&input, &output).map(|()| output)
     }
 
@@ -103,7 +104,8 @@ impl AlongAxis {
         let finest = [long().min_by_key(step), long().next_back()];
         let transposes = route.passes.len() == 1 && finest.contains(&Some(self.axis));
         (finest[0] == finest[1] || transposes)
-            && other_axes([input, output], self.axis).len() + route.passes.len() <= MAX_LINE_AXES + 1
+            && other_axes([input, output], self.axis).len() + route.passes.len()
+                <= MAX_LINE_AXES + 1
     }
 
     fn write(&self, input: &Untyped, output: &Untyped) -> Result<()> {
@@ -183,7 +185,8 @@ unsafe fn transform(
         }
         let product = passes.scratch(from.array)?;
         let between = Side::new(&product, passes.axis);
-        Passes { scale: [1.0; 2], ..passes }.run(from, Side { factors: Some(spectrum), ..between })?;
+        Passes { scale: [1.0; 2], ..passes }
+            .run(from, Side { factors: Some(spectrum), ..between })?;
         Passes { input_sign: 1.0, ..passes }.run(between, to)
     }
 }

@@ -108,8 +108,10 @@ fn convolution(operation: &'static str, a: &Untyped, b: &Untyped, mode: Mode) ->
     let period = |(axis, kept): (usize, &Range<usize>)| {
         quick_length(kept.end.max(a.shape()[axis] + b.shape()[axis] - 1 - kept.start))
     };
-    let transform = Transform::along(..).lengths(kept.iter().enumerate().map(period).collect::<Shape>());
-    let kinds = if a.dtype.is_complex() { [Kind::Complex; 2] } else { [Kind::FromReal, Kind::ToReal] };
+    let transform =
+        Transform::along(..).lengths(kept.iter().enumerate().map(period).collect::<Shape>());
+    let kinds =
+        if a.dtype.is_complex() { [Kind::Complex; 2] } else { [Kind::FromReal, Kind::ToReal] };
     let spectrum = |array| transform.apply(operation, kinds[0], Direction::Forward, array);
     let product = spectrum(image)?;
     match product.dtype {
@@ -154,7 +156,8 @@ fn directly(image: &Untyped, filter: &Untyped, kept: &[Range<usize>]) -> Result<
         shape: pair(array.shape().iter().map(|&len| len as u64), 1),
         strides: pair(array.layout.strides().iter().map(|&stride| stride as i64), 0),
     };
-    let corner = kept.iter().zip(filter.shape()).map(|(kept, &len)| kept.start as i64 + 1 - len as i64);
+    let corner =
+        kept.iter().zip(filter.shape()).map(|(kept, &len)| kept.start as i64 + 1 - len as i64);
     let (tiles, divisor) = (columns.div_ceil(width), |value| Divisor32::new(value as u32));
     let job = Correlation {
         image: plane(image),

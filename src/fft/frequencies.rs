@@ -45,7 +45,12 @@ pub fn ifftshift<T: AnyElement>(x: &Array<T>, axes: impl Into<Axes>) -> Result<A
     shift("ifftshift", x, &axes.into(), -1)
 }
 
-fn shift<T: AnyElement>(operation: &str, x: &Array<T>, axes: &Axes, sign: isize) -> Result<Array<T>> {
+fn shift<T: AnyElement>(
+    operation: &str,
+    x: &Array<T>,
+    axes: &Axes,
+    sign: isize,
+) -> Result<Array<T>> {
     let axes = axes.resolve(operation, x.shape())?;
     if axes.is_empty() {
         return x.copy();

@@ -106,7 +106,8 @@ impl Passes<'_> {
     pub unsafe fn run(&self, input: Side<'_>, output: Side<'_>) -> Result<()> {
         let (len, last) = (self.len(), self.stages.len() - 1);
         let is_own_scratch = output.format == Format::Complex && output.end == len;
-        let scratch = (last > 0 && !is_own_scratch).then(|| self.scratch(input.array)).transpose()?;
+        let scratch =
+            (last > 0 && !is_own_scratch).then(|| self.scratch(input.array)).transpose()?;
         let between = match &scratch {
             Some(scratch) => Side::new(scratch, self.axis),
             None => Side { factors: None, ..output },
@@ -190,23 +191,32 @@ impl Passes<'_> {
         let mut accesses: SmallVec<[Access<'_>; 7]> =
             read.into_iter().flatten().map(Untyped::read).collect();
         accesses.extend([twiddles.read(), input.read(), output.overwrite()]);
-        let grid = Grid::new(count.div_ceil(tile.lines), tile.lines * tile.threads_per_line)
-            .shared_memory(tile.slots * self.limits.point_bytes);
+        let grid = Grid::new(count.div_ceil(tile.lines), tile.lines * tile.threads_per_line);
+        let grid = |slots: usize| grid.shared_memory(slots * self.limits.point_bytes);
         let real = component(self.dtype);
         // SAFETY: the caller's promise; the pass describes exactly those arrays.
         unsafe {
             match tile.kernel {
                 Kernel::PowerOfTwo(exchanges) => {
-                    let kernel = match [&pass.input, &pass.output].map(|port| is_plain(&pass, port)) {
-                        [true, true] => instance!(fft_plain_power_of_two, PowerOfTwo, real, [f32, f64]),
+                    let kernel = match [&pass.input, &pass.output].map(|port| is_plain(&pass, port))
+                    {
+                        [true, true] => {
+                            instance!(fft_plain_power_of_two, PowerOfTwo, real, [f32, f64])
+                        }
                         _ => instance!(fft_power_of_two, PowerOfTwo, real, [f32, f64]),
                     };
-                    launch_with(device, kernel, grid, &PowerOfTwo { pass, exchanges }, &accesses)
+                    launch_with(
+                        device,
+                        kernel,
+                        grid(tile.slots),
+                        &PowerOfTwo { pass, exchanges },
+                        &accesses,
+                    )
                 }
                 Kernel::MixedRadix { across, pitch } => {
                     let kernel = instance!(fft_mixed_radix, MixedRadix, real, [f32, f64]);
                     let job = mixed_radix(pass, stages, &tile, across, pitch);
-                    launch_with(device, kernel, grid, &job, &accesses)
+                    launch_with(device, kernel, grid(2 * job.copy as usize), &job, &accesses)
                 }
             }
         }
@@ -223,15 +233,13 @@ fn mixed_radix(pass: Pass, stages: Stages, tile: &Tile, across: bool, pitch: usi
             && radix.is_some_and(|radix| radix <= LARGEST_RADIX)
             && (port.seating.across == across || tile.threads_per_line == 1)
     };
-    MixedRadix {
-        pass,
-        radices: stages.radices,
-        seating: tile.seating(across),
-        pitch: pitch as u32,
-        copy: (tile.slots / 2) as u32,
-        reads_directly: is_direct(&pass.input, stages.radices().next()) && pass.rotation.parts == 0,
-        writes_directly: is_direct(&pass.output, stages.radices().last()),
-    }
+    let reads_directly =
+        is_direct(&pass.input, stages.radices().next()) && pass.rotation.parts == 0;
+    let writes_directly = is_direct(&pass.output, stages.radices().last());
+    let is_unshared = reads_directly && writes_directly && stages.radices().count() == 1;
+    let [pitch, copy] = if is_unshared { [0; 2] } else { [pitch as u32, tile.slots as u32 / 2] };
+    let (radices, seating) = (stages.radices, tile.seating(across));
+    MixedRadix { pass, radices, seating, pitch, copy, reads_directly, writes_directly }
 }
 
 /// Puts first the axis whose lines a block should take, and says for each side whether its threads

@@ -167,7 +167,8 @@ impl Limits {
         };
         let longest = self.points(SHORTEST, true).max(self.points(1, true)) / columns;
         let options: Vec<_> = (shortest..=longest).rev().filter_map(option).collect();
-        let (_, lens) = (2..=MOST_PASSES as u32).find_map(|count| cheapest(len, count, &options))?;
+        let (_, lens) =
+            (2..=MOST_PASSES as u32).find_map(|count| cheapest(len, count, &options))?;
         lens.into_iter().map(|len| Stages::of(len, prime)).collect()
     }
 

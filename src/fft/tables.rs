@@ -21,7 +21,8 @@ fn cached(key: Key, len: usize, make: impl FnOnce() -> Result<Untyped>) -> Resul
 /// These roots, rounded to the key's type and on its device.
 fn upload(key: Key, roots: &[Point<f64>]) -> Result<Untyped> {
     let narrow: Vec<_> = roots.iter().map(|root| [root.re as f32, root.im as f32]).collect();
-    let from = if key.dtype == DType::ComplexF32 { narrow.as_ptr().cast() } else { roots.as_ptr().cast() };
+    let from =
+        if key.dtype == DType::ComplexF32 { narrow.as_ptr().cast() } else { roots.as_ptr().cast() };
     // SAFETY: both lists have the layout of their complex type.
     unsafe { Untyped::from_host(key.device, key.dtype, &[roots.len()], from) }
 }

@@ -42,7 +42,8 @@ fn hopper_takes_the_fewest_passes() {
 fn every_length_has_a_route_whose_blocks_fit_every_card() {
     let long = (11..=30).flat_map(|bits| [0, 1, 3 << (bits - 3)].map(|less| (1 << bits) - less));
     let smooth = [3usize.pow(19), 13usize.pow(8), 10usize.pow(9), 127usize.pow(4), LONGEST];
-    let lengths: Vec<_> = (1..400).chain((400..17_000).step_by(97)).chain(long).chain(smooth).collect();
+    let lengths: Vec<_> =
+        (1..400).chain((400..17_000).step_by(97)).chain(long).chain(smooth).collect();
     for (bytes, kibibytes) in [(8, 64), (16, 64), (8, 99), (16, 99), (8, 227), (16, 227)] {
         let limits = limits(bytes, kibibytes);
         for (&len, columns) in lengths.iter().flat_map(|len| [(len, 1), (len, SECTOR / bytes)]) {
@@ -70,7 +71,9 @@ fn no_exchange_has_a_bank_conflict() {
             let Kernel::PowerOfTwo(exchanges) = tile.kernel else { unreachable!() };
             let assert_free = |side: usize, slot: &dyn Fn(Seat) -> u32| {
                 let bank = |thread| slot(tile.seating(across[side]).seat_of(thread)) % banks;
-                for first in (0..(tile.lines * tile.threads_per_line) as u32).step_by(banks as usize) {
+                for first in
+                    (0..(tile.lines * tile.threads_per_line) as u32).step_by(banks as usize)
+                {
                     let used: HashSet<_> = (first..first + banks).map(bank).collect();
                     assert_eq!(used.len() as u32, banks, "{stages:?}, {across:?}, {tile:?}");
                 }
@@ -128,10 +131,13 @@ fn many_passes_and_split_launches_agree_with_one_pass() -> Result<()> {
             let x = Array::<f64>::random_normal(shape, 1)?;
             let z = Array::from_parts(&x, &Array::<f64>::random_normal(shape, 2)?)?;
             let along = Transform::along(axis).lengths([shape[axis]]);
-            let run = |kind, direction, input| along.apply_within(small, "fft", kind, direction, input);
-            let found = Array::<Complex<f64>>::from_raw(run(Kind::Complex, Direction::Forward, &z.raw)?);
+            let run =
+                |kind, direction, input| along.apply_within(small, "fft", kind, direction, input);
+            let found =
+                Array::<Complex<f64>>::from_raw(run(Kind::Complex, Direction::Forward, &z.raw)?);
             assert!(found.allclose(&fft(&z, axis)?, 0.0, 1e-11)?, "fft of {shape:?}");
-            let found = Array::<Complex<f64>>::from_raw(run(Kind::FromReal, Direction::Forward, &x.raw)?);
+            let found =
+                Array::<Complex<f64>>::from_raw(run(Kind::FromReal, Direction::Forward, &x.raw)?);
             assert!(found.allclose(&rfft(&x, axis)?, 0.0, 1e-11)?, "rfft of {shape:?}");
             let found = Array::<f64>::from_raw(run(Kind::ToReal, Direction::Inverse, &z.raw)?);
             assert!(found.allclose(&irfft(&z, along.clone())?, 0.0, 1e-13)?, "irfft of {shape:?}");

@@ -80,7 +80,8 @@ impl Tile {
         let first = if across == [true; 2] {
             pitches(butterflies * lines + lines.max(banks / radix) % banks, 1, lines)
         } else {
-            let line = butterflies + if across.contains(&true) { banks.div_ceil(lines) } else { narrow };
+            let line =
+                butterflies + if across.contains(&true) { banks.div_ceil(lines) } else { narrow };
             let is_short = across == [false; 2] && narrow > 0;
             let stagger = if is_short || across[1] { 1 } else { banks.div_ceil(radix) };
             pitches((line * lines).next_multiple_of(banks) + stagger, line, 1)
@@ -112,12 +113,14 @@ impl Tile {
     ) -> Self {
         // Across, a stage with few butterflies leaves whole warps idle, and not parts of each.
         let across = is_across || threads < banks / 2;
-        let bank = match across {
-            true if lines < banks => banks / lines,
-            true => threads | 1,
-            false => threads,
+        let starting_in = |bank: usize| len + bank.wrapping_sub(len) % banks;
+        let pitch = match across {
+            _ if lines == 1 => len,
+            true if lines < banks => starting_in(banks / lines),
+            true if is_across || threads == 1 => len | 1,
+            true => starting_in(threads | 1),
+            false => starting_in(threads),
         };
-        let pitch = if lines == 1 { len } else { len + bank.wrapping_sub(len) % banks };
         let kernel = Kernel::MixedRadix { across, pitch };
         Self { threads_per_line: threads, lines, slots: 2 * lines * pitch, kernel }
     }

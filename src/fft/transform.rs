@@ -103,7 +103,12 @@ impl Transform {
     }
 
     /// Each axis, with its length and the kind of its transform.
-    fn steps(&self, operation: &str, kind: Kind, shape: &[usize]) -> Result<Vec<(usize, usize, Kind)>> {
+    fn steps(
+        &self,
+        operation: &str,
+        kind: Kind,
+        shape: &[usize],
+    ) -> Result<Vec<(usize, usize, Kind)>> {
         let axes = self.axes.resolve(operation, shape)?;
         ensure!(
             kind == Kind::Complex || !axes.is_empty(),

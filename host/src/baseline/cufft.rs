@@ -46,7 +46,8 @@ impl Cufft {
     pub fn load() -> Result<Self> {
         let chosen = std::env::var_os("CUPRUM_CUFFT").filter(|path| !path.is_empty());
         let names: Vec<_> = chosen.into_iter().chain(NAMES.iter().map(OsString::from)).collect();
-        let library = super::load(&names).context("cuFFT is missing (set CUPRUM_CUFFT to its path)");
+        let library =
+            super::load(&names).context("cuFFT is missing (set CUPRUM_CUFFT to its path)");
         Functions::of(library?).map(Self)
     }
 
@@ -63,7 +64,8 @@ impl Cufft {
             (DType::ComplexF64, DType::F64) => Z2Z,
             (from, to) => bail!("cuFFT does not transform {from} into complex {to}"),
         };
-        let fits = input.ndim() > 1 && input.is_contiguous() && c_int::try_from(input.len()).is_ok();
+        let fits =
+            input.ndim() > 1 && input.is_contiguous() && c_int::try_from(input.len()).is_ok();
         ensure!(fits, "cuFFT is only given contiguous batches of under 2^31, not {input:?}");
         let (last, mut shape) = (input.ndim() - 1, input.shape().to_vec());
         let (axes, batch) = if columns { (0..last, shape[last]) } else { (1..last + 1, shape[0]) };

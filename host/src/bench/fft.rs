@@ -69,7 +69,8 @@ impl Problem {
                 }
             };
             let lengths: Vec<_> = (0..rank).map(length).collect();
-            let types = [DType::ComplexF32, DType::F32, DType::ComplexF32, DType::ComplexF64, DType::F64];
+            let types =
+                [DType::ComplexF32, DType::F32, DType::ComplexF32, DType::ComplexF64, DType::F64];
             Self::filling(elements, types[number % types.len()], &lengths, columns)
         };
         (0..).map(problem).filter(|it| names.insert(it.to_string())).take(count).collect()
@@ -117,7 +118,8 @@ impl Problem {
             let bytes = x.len() * size_of::<T>() + ours()?.len() * size_of::<Complex<U>>();
             let ready = plan.as_ref().map_err(|cause| anyhow::anyhow!("{cause:#}"));
             let theirs = batch_of(ready, |plan, count| plan.run(count));
-            let measurement = rig.race(Clock::Device, Amount::Bytes(bytes), repeat(ours), theirs)?;
+            let measurement =
+                rig.race(Clock::Device, Amount::Bytes(bytes), repeat(ours), theirs)?;
             if let Ok(plan) = plan {
                 let error = data::relative_error(&plan.output, &ours()?)?;
                 verify!(error < 2.0 * tolerance, "cuFFT's result differs by {error:.1e}");
@@ -193,11 +195,17 @@ pub fn convolve(rig: &Rig, side: usize, taps: usize) -> Result<Measurement> {
     for at in data::positions(out.len(), SAMPLES, 1) {
         let term = |(tap, weight): (usize, &f64)| {
             let inside = |at: usize, tap| (at + taps / 2).checked_sub(tap).filter(|&it| it < side);
-            Some(weight * image[inside(at / side, tap / taps)? * side + inside(at % side, tap % taps)?])
+            Some(
+                weight
+                    * image[inside(at / side, tap / taps)? * side + inside(at % side, tap % taps)?],
+            )
         };
         let expected: f64 = filter.iter().enumerate().filter_map(term).sum();
         let found = f64::from(out.get([at / side, at % side])?);
-        verify!((found - expected).abs() < 1e-5, "element {at} is {found}, and should be {expected}");
+        verify!(
+            (found - expected).abs() < 1e-5,
+            "element {at} is {found}, and should be {expected}"
+        );
     }
     verify_all_written(&out).map(|()| measurement)
 }

@@ -64,7 +64,16 @@ impl MixedRadix {
     unsafe fn transform<T: Float>(&self, mut copy: u32) -> u32 {
         let (pass, seat) = (&self.pass, self.seating.seat());
         let (from, to) = (self.line::<T>(copy, seat), self.line(self.copy - copy, seat));
-        let mut stage = Stage { pass, rank: seat.rank, from, to, input: 0, output: 0, done: 1, reciprocal: 1.0 };
+        let mut stage = Stage {
+            pass,
+            rank: seat.rank,
+            from,
+            to,
+            input: 0,
+            output: 0,
+            done: 1,
+            reciprocal: 1.0,
+        };
         if self.reads_directly {
             let run = pass.run(&pass.input, Seat { rank: 0, ..seat });
             stage.input = pass.input.address(&run, run.first);
@@ -130,7 +139,9 @@ impl MixedRadix {
                 pass.modulate(&run, &mut points);
                 if pass.output.format == Format::Untangled {
                     // A convolution's factors are still missing from the mirrored points.
-                    pass.untangle(&run, &mut points, |point| pass.modulated(line.read(point), point));
+                    pass.untangle(&run, &mut points, |point| {
+                        pass.modulated(line.read(point), point)
+                    });
                 }
                 pass.store(&run, &points, false);
             }

@@ -68,7 +68,11 @@ impl Pass {
     /// Reads `K` points, and makes them ready for the first stage. If the input
     /// [`is_plain`](Port::is_plain) and the run lies within its line, the caller may say so.
     #[inline(always)]
-    pub unsafe fn load<T: Float, const K: usize>(&self, run: &Run, is_plain: bool) -> [Point<T>; K] {
+    pub unsafe fn load<T: Float, const K: usize>(
+        &self,
+        run: &Run,
+        is_plain: bool,
+    ) -> [Point<T>; K] {
         let (port, sign) = (&self.input, self.input_sign.cast::<T>());
         let mut points = [Point::<T>::ZERO; K];
         // SAFETY: the caller's promise. A line past the last is the last again.
@@ -89,7 +93,8 @@ impl Pass {
             }
         }
         if self.rotation.parts != 0 {
-            let (first, step) = (run.start * run.point, opaque_word(run.start * self.threads_per_line));
+            let (first, step) =
+                (run.start * run.point, opaque_word(run.start * self.threads_per_line));
             self.rotation.for_roots::<T, K>(first, step, |i, root| points[i] = points[i] * root);
         }
         points
@@ -141,7 +146,12 @@ impl Pass {
 
     /// Scales and writes `K` points; `is_plain` is as for [`load`](Self::load).
     #[inline(always)]
-    pub unsafe fn store<T: Float, const K: usize>(&self, run: &Run, points: &[Point<T>; K], is_plain: bool) {
+    pub unsafe fn store<T: Float, const K: usize>(
+        &self,
+        run: &Run,
+        points: &[Point<T>; K],
+        is_plain: bool,
+    ) {
         let (port, re, im) = (&self.output, self.scale[0].cast(), self.scale[1].cast());
         // SAFETY: the caller's promise.
         unsafe {

@@ -86,7 +86,12 @@ impl Port {
     /// Calls `visit` with the index and the address of each of `K` points that memory holds, which
     /// are known to be all if the run `is_whole`.
     #[inline(always)]
-    pub fn for_each<const K: usize>(&self, run: &Run, is_whole: bool, mut visit: impl FnMut(usize, u64)) {
+    pub fn for_each<const K: usize>(
+        &self,
+        run: &Run,
+        is_whole: bool,
+        mut visit: impl FnMut(usize, u64),
+    ) {
         let run = &run.afresh();
         let (mut address, step) = (self.address(run, run.first), i64::from(run.step) * self.stride);
         for i in 0..K {
@@ -174,4 +179,3 @@ impl Port {
         unsafe { Point::look_up(self.factors, position.min(self.factor_count - 1)) }
     }
 }
-

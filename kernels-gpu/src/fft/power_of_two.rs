@@ -94,7 +94,8 @@ impl PowerOfTwo {
         points: &Points<T>,
         seat: Seat,
     ) {
-        let pitches = &Pitches { output: opaque_word(self.exchanges.first.output), ..self.exchanges.first };
+        let pitches =
+            &Pitches { output: opaque_word(self.exchanges.first.output), ..self.exchanges.first };
         for m in 0..POINTS / R {
             let mut own = [Point::ZERO; R];
             for r in 0..R {
@@ -115,7 +116,8 @@ impl PowerOfTwo {
     unsafe fn later_stage<T: Float>(&self, exchange: &Exchange, seat: Seat) -> Points<T> {
         let Exchange { pitches, bits, before } = *exchange;
         let slots = Slots::all().skip(pitches.read_by(seat, before, bits));
-        let (pitch, done) = ((self.pass.threads_per_line >> bits) * pitches.butterfly, exchange.done());
+        let (pitch, done) =
+            ((self.pass.threads_per_line >> bits) * pitches.butterfly, exchange.done());
         let mut points = [Point::ZERO; POINTS];
         // SAFETY: the caller's promise.
         unsafe {

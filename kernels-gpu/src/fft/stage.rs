@@ -30,7 +30,12 @@ fn quotient(number: u32, reciprocal: f32) -> u32 {
 
 /// Calls `visit` with each `r` and the address of point `first + r·step` of a line in a port.
 #[inline(always)]
-fn for_each<const R: usize>(port: &Port, line: u64, [first, step]: [u32; 2], mut visit: impl FnMut(usize, u64)) {
+fn for_each<const R: usize>(
+    port: &Port,
+    line: u64,
+    [first, step]: [u32; 2],
+    mut visit: impl FnMut(usize, u64),
+) {
     let bytes = |points: u32| i64::from(points * port.spacing) * port.stride;
     let mut address = line.wrapping_add_signed(bytes(first));
     for r in 0..R {
@@ -44,27 +49,27 @@ impl<T: Float> Stage<'_, T> {
     #[inline(always)]
     pub unsafe fn run(&mut self, radix: u32) {
         // SAFETY: the caller's promise.
-            unsafe {
-                match radix {
-                    2 => self.in_registers::<2, 2, 1>(),
-                    3 => self.in_registers::<3, 3, 1>(),
-                    4 => self.in_registers::<4, 4, 1>(),
-                    5 => self.in_registers::<5, 5, 1>(),
-                    6 => self.in_registers::<6, 2, 3>(),
-                    7 => self.in_registers::<7, 7, 1>(),
-                    8 => self.in_registers::<8, 2, 4>(),
-                    9 => self.in_registers::<9, 3, 3>(),
-                    10 => self.in_registers::<10, 2, 5>(),
-                    11 => self.in_registers::<11, 11, 1>(),
-                    12 => self.in_registers::<12, 4, 3>(),
-                    13 => self.in_registers::<13, 13, 1>(),
-                    14 => self.in_registers::<14, 2, 7>(),
-                    15 => self.in_registers::<15, 3, 5>(),
-                    16 => self.in_registers::<16, 4, 4>(),
-                    _ => self.term_by_term(radix),
-                }
+        unsafe {
+            match radix {
+                2 => self.in_registers::<2, 2, 1>(),
+                3 => self.in_registers::<3, 3, 1>(),
+                4 => self.in_registers::<4, 4, 1>(),
+                5 => self.in_registers::<5, 5, 1>(),
+                6 => self.in_registers::<6, 2, 3>(),
+                7 => self.in_registers::<7, 7, 1>(),
+                8 => self.in_registers::<8, 2, 4>(),
+                9 => self.in_registers::<9, 3, 3>(),
+                10 => self.in_registers::<10, 2, 5>(),
+                11 => self.in_registers::<11, 11, 1>(),
+                12 => self.in_registers::<12, 4, 3>(),
+                13 => self.in_registers::<13, 13, 1>(),
+                14 => self.in_registers::<14, 2, 7>(),
+                15 => self.in_registers::<15, 3, 5>(),
+                16 => self.in_registers::<16, 4, 4>(),
+                _ => self.term_by_term(radix),
             }
-(self.from, self.to, self.done, self.input) = (self.to, self.from, self.done * radix, 0);
+        }
+        (self.from, self.to, self.done, self.input) = (self.to, self.from, self.done * radix, 0);
     }
 
     #[inline(always)]
@@ -78,7 +83,9 @@ impl<T: Float> Stage<'_, T> {
             // SAFETY: the caller's promise; each output has a slot of its own.
             unsafe {
                 if self.input != 0 {
-                    for_each::<R>(&pass.input, self.input, [j, butterflies], |r, at| points[r] = Point::load(at));
+                    for_each::<R>(&pass.input, self.input, [j, butterflies], |r, at| {
+                        points[r] = Point::load(at)
+                    });
                     for r in 0..R {
                         points[r].im *= pass.input_sign.cast();
                     }
@@ -94,7 +101,9 @@ impl<T: Float> Stage<'_, T> {
                 butterfly::<T, R, A, B>(&mut points);
                 if self.output != 0 {
                     let (re, im) = (pass.scale[0].cast(), pass.scale[1].cast());
-                    for_each::<R>(&pass.output, self.output, [j, done], |r, at| points[r].scaled(re, im).store(at));
+                    for_each::<R>(&pass.output, self.output, [j, done], |r, at| {
+                        points[r].scaled(re, im).store(at)
+                    });
                 } else {
                     let to = self.to.skip((j - phase) * R as u32 + phase);
                     for r in 0..R {
@@ -139,4 +148,3 @@ impl<T: Float> Stage<'_, T> {
         }
     }
 }
-

@@ -69,7 +69,10 @@ fn transforms_of_views_match_numpy() {
             (line.broadcast_to(row)?, points.broadcast_to(row)?),
             (line.broadcast_to(row)?.t(), points.broadcast_to(row)?.t()),
             (line.windows(32, 0)?, points.windows(32, 0)?),
-            (z.imag().slice(s![.., .., 0, 0, 0, 0, 0, ..])?, z.slice(s![.., .., 0, 0, 0, 0, 0, ..])?),
+            (
+                z.imag().slice(s![.., .., 0, 0, 0, 0, 0, ..])?,
+                z.slice(s![.., .., 0, 0, 0, 0, 0, ..])?,
+            ),
         ];
         (0..3).flat_map(|_| &odd_views).try_for_each(|(x, z)| all_transforms(cases, rng, x, z))
     });
@@ -86,7 +89,8 @@ fn edge_cases_and_frequencies_match_numpy() {
         cases.close(&fft::hfft(&z, -1)?, "np.fft.hfft(z)", TOLERANCE)?;
         cases.close(&fft::ihfft(&x, -2)?, "np.fft.ihfft(x, axis=0)", TOLERANCE)?;
         cases.equal(&fft::fft(&z, [])?, "z")?;
-        cases.equal(&fft::fftshift(&x.cast::<u8>()?, ..)?, "np.fft.fftshift(x.astype(np.uint8))")?;
+        cases
+            .equal(&fft::fftshift(&x.cast::<u8>()?, ..)?, "np.fft.fftshift(x.astype(np.uint8))")?;
         cases.equal(&fft::rfft(&x.slice(s![..0, ..])?, 1)?, "np.fft.rfft(x[:0])")?;
         cases.equal(&fft::irfft(&z.slice(s![..0, ..])?, 1)?, "np.fft.irfft(z[:0])")?;
         let padded = fft::fft(&z.slice(s![.., ..0])?, Transform::along(1).lengths([4]))?;
@@ -104,7 +108,8 @@ fn edge_cases_and_frequencies_match_numpy() {
 
         for (n, spacing) in [(1, 1.0), (2, 0.5), (7, 0.1), (64, -3.0)] {
             let arguments = format!("({n}, {spacing:?})");
-            cases.equal(&fft::fftfreq::<f64>(n, spacing)?, &format!("np.fft.fftfreq{arguments}"))?;
+            cases
+                .equal(&fft::fftfreq::<f64>(n, spacing)?, &format!("np.fft.fftfreq{arguments}"))?;
             let expected = format!("np.fft.rfftfreq{arguments}.astype(np.float32)");
             cases.equal(&fft::rfftfreq::<f32>(n, spacing)?, &expected)?;
         }

@@ -35,7 +35,8 @@ fn check<T: AnyFloat>(
     let (a, b) = (random_view(rng, shapes[0], value)?.0, random_view(rng, shapes[1], value)?.0);
     let on_host = |x: &Array<T>, values| ArrayD::from_shape_vec(x.shape(), values).unwrap();
     let (host_a, host_b) = (on_host(&a, widened(&a)?), on_host(&b, widened(&b)?));
-    let mirrored = on_host(&b, host_b.iter().map(Wide::conj).collect::<Vec<_>>().into_iter().rev().collect());
+    let mirrored =
+        on_host(&b, host_b.iter().map(Wide::conj).collect::<Vec<_>>().into_iter().rev().collect());
     let full = [sums(&host_a, &host_b), sums(&host_a, &mirrored)];
 
     let lens = || shapes[0].iter().zip(shapes[1]);

@@ -130,7 +130,9 @@ fn each_kernel() -> Result<()> {
     for radix in 2..=17 {
         check_both_types(radix * radix.min(16), 2, radix % 2)?;
     }
-    [(67, 2, 0), (2 * 67, 2, 1)].into_iter().try_for_each(|(len, n, at)| check_both_types(len, n, at))?;
+    [(67, 2, 0), (2 * 67, 2, 1)]
+        .into_iter()
+        .try_for_each(|(len, n, at)| check_both_types(len, n, at))?;
     check::<f32>(4096, 3, 0)?;
     check::<f64>(1 << 15, 1, 1)
 }
@@ -159,7 +161,8 @@ fn more_than_2_to_the_32_elements_are_right() {
         // As a broadcast the input takes no memory, and the lines need several launches.
         let pair = Array::from_slice(&[Complex::new(3.0f32, 1.0), Complex::new(1.0, 5.0)])?;
         let spectra = fft::fft(&pair.broadcast_to([(1 << 31) + 5, 2])?, 1)?;
-        for (bin, expected) in [Complex::new(4.0, 6.0), Complex::new(2.0, -4.0)].iter().enumerate() {
+        for (bin, expected) in [Complex::new(4.0, 6.0), Complex::new(2.0, -4.0)].iter().enumerate()
+        {
             let column = spectra.slice(s![.., bin])?;
             for (part, expected) in [(column.real(), expected.re), (column.imag(), expected.im)] {
                 assert_eq!([part.min()?.item()?, part.max()?.item()?], [expected; 2]);
