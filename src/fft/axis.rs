@@ -8,9 +8,11 @@ use super::route::{LONGEST, Limits, Route, SECTOR};
 use super::tables;
 use crate::array::types::component;
 use crate::array::{Shape, Untyped};
+use crate::backend::cpu::fft::{Lines, Transforms};
 use crate::engine::grid::launch_with;
 use crate::engine::walk::instance;
 use crate::error::error;
+use crate::runtime::work::{self, Work};
 use crate::{DType, Grid, Result};
 
 /// What a transform takes and gives. A real line's spectrum is kept only up to its middle.
@@ -39,6 +41,8 @@ pub struct AlongAxis {
     pub len: usize,
     pub scale: f64,
     pub limits: Limits,
+    /// Whether the CPU's library does the work, and not the kernels.
+    pub calls_library: bool,
 }
 
 impl AlongAxis {
@@ -61,9 +65,38 @@ impl AlongAxis {
         let input = input.view(input.layout.narrowed(self.axis, 0..read));
         // Before the output is allocated, so that too long a line is refused as such.
         let route = self.route(&input, self.is_paired(&input))?;
-        let output =
-            if is_reusable && route.passes.len() == 1 { input.clone() } else { allocate()? };
-        self.write(&input, &output).map(|()| output)
+        let is_in_place = is_reusable && (self.calls_library || route.passes.len() == 1);
+        let output = if is_in_place { input.clone() } else { allocate()? };
+        let write = if self.calls_library { Self::call_library } else { Self::write };
+        write(self, &input, &output).map(|()| output)
+    }
+
+    fn call_library(&self, input: &Untyped, output: &Untyped) -> Result<()> {
+        let batch = other_axes([input, output], self.axis);
+        let lines = |side: usize, array: &Untyped| Lines {
+            address: array.address(),
+            is_real: !array.dtype.is_complex(),
+            len: array.shape()[self.axis],
+            stride: byte_stride(array, self.axis),
+            batch_strides: batch.iter().map(|axis| axis.bytes[side]).collect(),
+        };
+        let transforms = Transforms {
+            input: lines(0, input),
+            output: lines(1, output),
+            batch: batch.iter().map(|axis| axis.len).collect(),
+            len: self.len,
+            is_inverse: self.direction == Direction::Inverse,
+            scale: self.scale,
+        };
+        let run = match self.dtype {
+            DType::ComplexF32 => Transforms::run::<f32>,
+            _ => Transforms::run::<f64>,
+        };
+        // SAFETY: the library reads the input and writes all of the output, which `submit` holds.
+        unsafe {
+            let work = Work::cpu("fft", move || run(&transforms));
+            work::submit(output.device(), &[input.read(), output.overwrite()], work)
+        }
     }
 
     /// Whether the real line can be seen as half as many complex points.

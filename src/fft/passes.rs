@@ -50,9 +50,9 @@ pub fn byte_stride(array: &Untyped, axis: usize) -> i64 {
 /// An axis that numbers lines, with a [`LineAxis`]'s steps in the input and in the output.
 #[derive(Clone, Copy)]
 pub struct Axis {
-    len: usize,
+    pub len: usize,
     positions: [usize; 2],
-    bytes: [i64; 2],
+    pub bytes: [i64; 2],
 }
 
 type Axes = SmallVec<[Axis; MAX_AXES]>;

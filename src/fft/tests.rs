@@ -1,4 +1,4 @@
-//! What only a smaller card, or an enormous array, would make the planner do.
+//! The planner, for every card and for lengths too large to run.
 
 use std::collections::HashSet;
 use std::f64::consts::TAU;
@@ -7,11 +7,8 @@ use cuprum_kernels::fft::mixed_radix::BATCH;
 use cuprum_kernels::fft::power_of_two::POINTS;
 use cuprum_kernels::fft::{Circle, Divisor32, Seat};
 
-use super::axis::{Direction, Kind};
 use super::route::{LONGEST, Limits, SECTOR};
 use super::tile::{Kernel, Tile};
-use super::{Transform, fft, irfft, rfft};
-use crate::{Array, Complex, Device, Result};
 
 const SEATINGS: [[bool; 2]; 4] = [[false, false], [true, true], [true, false], [false, true]];
 
@@ -108,40 +105,10 @@ fn roots_and_quotients_hold_up_to_the_longest_line() {
     }
 }
 
-/// With blocks of 64 points, short lines take the routes of very long ones. The suite checks the
-/// ordinary routes, which are the reference here, against a plain sum.
+/// The suite relies on these, to take short lines through the routes of very long ones.
 #[test]
-fn many_passes_and_split_launches_agree_with_one_pass() -> Result<()> {
-    let small = Limits { point_bytes: 16, shared_bytes: 1200, lines: 700 };
-    let counts = [60, 1200, 6 * 6 * 7 * 8, 101, 2 * 149].map(|len| lengths_of(small, len, 1).len());
-    assert_eq!(counts, [2, 3, 3, 2, 3]);
-    assert_eq!(lengths_of(small, 6 * 9 * 10 * 10, 1).len(), 4);
-    let cases: [(&[usize], usize); 8] = [
-        (&[3, 60, 2], 1),
-        (&[1200], 0),
-        (&[2, 5400], 1),
-        (&[5, 3, 405], 2),
-        (&[101, 3], 0),
-        (&[9, 2 * 149], 1),
-        (&[40, 4, 30], 1),
-        (&[1500, 2], 1),
-    ];
-    Device::cpu().scope(|| {
-        for (shape, axis) in cases {
-            let x = Array::<f64>::random_normal(shape, 1)?;
-            let z = Array::from_parts(&x, &Array::<f64>::random_normal(shape, 2)?)?;
-            let along = Transform::along(axis).lengths([shape[axis]]);
-            let run =
-                |kind, direction, input| along.apply_within(small, "fft", kind, direction, input);
-            let found =
-                Array::<Complex<f64>>::from_raw(run(Kind::Complex, Direction::Forward, &z.raw)?);
-            assert!(found.allclose(&fft(&z, axis)?, 0.0, 1e-11)?, "fft of {shape:?}");
-            let found =
-                Array::<Complex<f64>>::from_raw(run(Kind::FromReal, Direction::Forward, &x.raw)?);
-            assert!(found.allclose(&rfft(&x, axis)?, 0.0, 1e-11)?, "rfft of {shape:?}");
-            let found = Array::<f64>::from_raw(run(Kind::ToReal, Direction::Inverse, &z.raw)?);
-            assert!(found.allclose(&irfft(&z, along.clone())?, 0.0, 1e-13)?, "irfft of {shape:?}");
-        }
-        Ok(())
-    })
+fn tiny_blocks_take_many_passes() {
+    let tiny = Limits { point_bytes: 16, shared_bytes: 1200, lines: 700 };
+    let passes = [60, 1200, 5400, 101, 2 * 149].map(|len| lengths_of(tiny, len, 1).len());
+    assert_eq!(passes, [2, 3, 4, 2, 3]);
 }

@@ -37,6 +37,7 @@ pub struct Transform {
     axes: Axes,
     lengths: Option<Shape>,
     norm: Norm,
+    kernel_limits: Option<[usize; 2]>,
 }
 
 impl<A: Into<Axes>> From<A> for Transform {
@@ -48,7 +49,7 @@ impl<A: Into<Axes>> From<A> for Transform {
 impl Transform {
     /// Along these axes, at the input's lengths and with [`Norm::Backward`].
     pub fn along(axes: impl Into<Axes>) -> Self {
-        Self { axes: axes.into(), lengths: None, norm: Norm::default() }
+        Self { axes: axes.into(), lengths: None, norm: Norm::default(), kernel_limits: None }
     }
 
     /// With this length along each of the axes: NumPy's `n` or `s`. The input is cut to fit, or
@@ -62,6 +63,13 @@ impl Transform {
         Self { norm, ..self }
     }
 
+    /// For tests: with the GPU's kernels, also on the CPU, and as if a block had at most this much
+    /// shared memory and a launch this many lines.
+    #[doc(hidden)]
+    pub fn __with_kernels(self, shared_bytes: usize, lines: usize) -> Self {
+        Self { kernel_limits: Some([shared_bytes, lines]), ..self }
+    }
+
     pub(super) fn apply(
         &self,
         operation: &'static str,
@@ -69,18 +77,13 @@ impl Transform {
         direction: Direction,
         input: &Untyped,
     ) -> Result<Untyped> {
-        let limits = Limits::of(input.device(), complex_type(input.dtype));
-        self.apply_within(limits, operation, kind, direction, input)
-    }
-
-    pub(super) fn apply_within(
-        &self,
-        limits: Limits,
-        operation: &'static str,
-        kind: Kind,
-        direction: Direction,
-        input: &Untyped,
-    ) -> Result<Untyped> {
+        let (device, dtype) = (input.device(), complex_type(input.dtype));
+        let (mut limits, calls_library) =
+            (Limits::of(device, dtype), device.is_cpu() && self.kernel_limits.is_none());
+        if let Some([shared_bytes, lines]) = self.kernel_limits {
+            (limits.shared_bytes, limits.lines) =
+                (limits.shared_bytes.min(shared_bytes), limits.lines.min(lines));
+        }
         let mut steps = self.steps(operation, kind, input.shape())?;
         // The real axis is next to the real array. The others start from the innermost, where the
         // first transform, which cannot be in place anyway, takes the longest lines in one pass.
@@ -89,14 +92,24 @@ impl Transform {
         let cut = steps.iter().fold(input.layout, |layout, &(axis, len, _)| {
             layout.narrowed(axis, 0..len.min(layout.shape()[axis]))
         });
-        let (dtype, mut array) = (complex_type(input.dtype), input.view(cut));
+        let mut array = input.view(cut);
         for (number, &(axis, len, kind)) in steps.iter().enumerate() {
             let scale = match (self.norm, direction) {
                 (Norm::Ortho, _) => (len as f64).sqrt().recip(),
                 (Norm::Backward, Direction::Forward) | (Norm::Forward, Direction::Inverse) => 1.0,
                 _ => (len as f64).recip(),
             };
-            let step = AlongAxis { operation, kind, direction, dtype, axis, len, scale, limits };
+            let step = AlongAxis {
+                operation,
+                kind,
+                direction,
+                dtype,
+                axis,
+                len,
+                scale,
+                limits,
+                calls_library,
+            };
             array = step.apply(&array, number > 0)?;
         }
         if steps.is_empty() { input.copy() } else { Ok(array) }

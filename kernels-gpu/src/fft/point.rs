@@ -114,7 +114,8 @@ impl<T: Float> Mul for Point<T> {
     }
 }
 
-/// Points in the block's dynamic shared memory.
+/// Points in the block's dynamic shared memory. Its accesses are single instructions on a GPU, and
+/// inlined there anyway; forcing that natively, where they are checked, would slow the build.
 #[derive(Clone, Copy)]
 pub struct Slots<T>(Shared<Point<T>>);
 
@@ -131,7 +132,7 @@ impl<T: Float> Slots<T> {
         Self(opaque(self.0.slice(first as usize, self.0.len().wrapping_sub(first as usize))))
     }
 
-    #[inline(always)]
+    #[inline]
     pub unsafe fn read(self, slot: u32) -> Point<T> {
         // SAFETY: the caller's promise.
         unsafe {
@@ -142,7 +143,7 @@ impl<T: Float> Slots<T> {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     pub unsafe fn write(self, slot: u32, point: Point<T>) {
         // SAFETY: the caller's promise.
         unsafe {

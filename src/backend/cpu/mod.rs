@@ -2,6 +2,7 @@
 
 mod buffer;
 mod cgroup;
+pub mod fft;
 mod fused;
 mod launch;
 mod map;

@@ -4,7 +4,7 @@ use cuprum::fft::{self, Norm, Transform};
 use cuprum::{Array, Complex, Result, s};
 use fastrand::Rng;
 
-use super::Wide;
+use super::{Means, Wide};
 use crate::numpy::Cases;
 use crate::support::{random_shape, random_view};
 
@@ -27,7 +27,9 @@ fn all_transforms(cases: &mut Cases, rng: &mut Rng, x: &Array<f64>, z: &Array<Wi
     };
     let lengths: Vec<usize> = axes.iter().map(resized).collect();
     let norm = [Norm::Backward, Norm::Ortho, Norm::Forward][rng.usize(..3)];
-    let (mut along, mut given) = (Transform::along(&axes[..]).norm(norm), "None".to_owned());
+    let means = [Means::Default, Means::Kernels, Means::Kernels, Means::TinyBlocks][rng.usize(..4)];
+    let (mut along, mut given) =
+        (means.of(Transform::along(&axes[..]).norm(norm)), "None".to_owned());
     if rng.bool() || shape[axes[axes.len() - 1]] == 1 {
         (along, given) = (along.lengths(&lengths), format!("{lengths:?}"));
     }
@@ -99,11 +101,15 @@ fn edge_cases_and_frequencies_match_numpy() {
         // What is ignored cannot spoil the rest, along either axis.
         let spoilt = z.copy()?;
         spoilt.imag().slice(s![.., ..;5])?.assign(f64::NAN)?;
-        cases.close(&fft::irfft(&spoilt, 1)?, "np.fft.irfft(z)", TOLERANCE)?;
-        cases.close(&fft::irfft(&spoilt.t(), 0)?, "np.fft.irfft(z).T", TOLERANCE)?;
+        for means in [Means::Default, Means::Kernels] {
+            let along = |axis: usize| means.of(axis.into());
+            cases.close(&fft::irfft(&spoilt, along(1))?, "np.fft.irfft(z)", TOLERANCE)?;
+            cases.close(&fft::irfft(&spoilt.t(), along(0))?, "np.fft.irfft(z).T", TOLERANCE)?;
+        }
         let spoilt = x.copy()?;
         spoilt.slice(s![1, 2])?.assign(f64::NAN)?;
-        let others = fft::rfft(&spoilt, Transform::along(1).lengths([5]))?.slice(s![..;2, ..])?;
+        let odd = Means::Kernels.of(Transform::along(1).lengths([5]));
+        let others = fft::rfft(&spoilt, odd)?.slice(s![..;2, ..])?;
         cases.close(&others, "np.fft.rfft(x[::2], 5)", TOLERANCE)?;
 
         for (n, spacing) in [(1, 1.0), (2, 0.5), (7, 0.1), (64, -3.0)] {

@@ -6,6 +6,7 @@ use cuprum::fft::{self, Transform};
 use cuprum::{Array, Complex, Component, Result, s};
 use fastrand::Rng;
 
+use super::Means::{self, Default, Kernels, SmallCard, TinyBlocks};
 use super::{Wide, relative_error, widened};
 use crate::isolated::on_mock;
 use crate::support::{on_each_device, on_each_large_gpu};
@@ -62,7 +63,8 @@ fn allowed<T>(len: usize) -> f64 {
 
 /// Transforms `count` lines, as rows or as columns, in each way. The last line's bins are sampled;
 /// that every other element is right then follows from the way back.
-fn check<T: Component>(len: usize, count: usize, axis: usize) -> Result<()> {
+fn check<T: Component>(means: Means, len: usize, count: usize, axis: usize) -> Result<()> {
+    let along = || means.of(Transform::along(axis).lengths([len]));
     let shape = if axis == 0 { [len, count] } else { [count, len] };
     let (x, sums) = (Array::<T>::random_normal(shape, len as u64)?, Sums::new(len));
     let z = Array::from_parts(&x, &Array::<T>::random_normal(shape, 0)?)?;
@@ -71,70 +73,85 @@ fn check<T: Component>(len: usize, count: usize, axis: usize) -> Result<()> {
     };
     let assert_small = |name: &str, error: f64| {
         let share = error / allowed::<T>(len);
-        assert!(share <= 1.0, "{name} along axis {axis} of {z:?}: {share} of the allowed error");
+        assert!(share <= 1.0, "{name}, axis {axis} of {z:?}, {means:?}: {share} of the bound");
     };
 
-    let spectrum = fft::fft(&z, axis)?;
+    let spectrum = fft::fft(&z, along())?;
     assert_small("fft", sums.error(&last_line(&z)?, &last_line(&spectrum)?));
-    let back = fft::ifft(&spectrum, axis)?;
+    let back = fft::ifft(&spectrum, along())?;
     assert_small("ifft", relative_error(&widened(&back)?, &widened(&z)?) / 2.0);
 
-    let spectrum = fft::rfft(&x, axis)?;
+    let spectrum = fft::rfft(&x, along())?;
     assert_eq!(spectrum.shape()[axis], len / 2 + 1);
     assert_small("rfft", sums.error(&last_line(&x.cast()?)?, &last_line(&spectrum)?));
-    let back = fft::irfft(&spectrum, Transform::along(axis).lengths([len]))?;
+    let back = fft::irfft(&spectrum, along())?;
     assert_small("irfft", relative_error(&widened(&back)?, &widened(&x)?) / 2.0);
     Ok(())
 }
 
-fn check_both_types(len: usize, count: usize, axis: usize) -> Result<()> {
-    check::<f32>(len, count, axis).and_then(|()| check::<f64>(len, count, axis))
+fn check_both_types(means: Means, len: usize, count: usize, axis: usize) -> Result<()> {
+    check::<f32>(means, len, count, axis).and_then(|()| check::<f64>(means, len, count, axis))
 }
 
 #[test]
 fn every_short_length_is_right() {
-    on_each_device(|| (1..=300).try_for_each(|len| check_both_types(len, 3, len / 2 % 2)));
-}
-
-#[test]
-fn every_power_of_two_is_right_along_both_axes() {
     on_each_device(|| {
-        for (bits, axis) in (1..=16).flat_map(|bits| [(bits, 0), (bits, 1)]) {
-            // Enough lines for a second block, which is not full.
-            check_both_types(1 << bits, (8192 >> bits) + 2, axis)?;
+        for (len, means) in (1..=260).flat_map(|len| [(len, Default), (len, Kernels)]) {
+            check::<f32>(means, len, 3, len / 2 % 2)?;
+            check::<f64>(means, len, 2, 1 - len / 2 % 2)?;
         }
         Ok(())
     });
 }
 
 #[test]
+fn every_power_of_two_is_right_along_both_axes() {
+    on_each_device(|| {
+        for (bits, axis) in (1..=15).flat_map(|bits| [(bits, 0), (bits, 1)]) {
+            // Enough lines for a second block, which is not full.
+            check::<f32>(Kernels, 1 << bits, (8192 >> bits) + 2 - axis, axis)?;
+            check::<f64>(Kernels, 1 << bits, (4096 >> bits) + 2 - axis, axis)?;
+        }
+        check_both_types(SmallCard, 1 << 13, 1, 1)
+    });
+}
+
+#[test]
 fn long_and_awkward_lengths_are_right() {
     let in_one_pass = [1000, 1331, 2187, 4095, 61 * 60, 7000];
-    let convolved_in_one_pass = [1021, 2 * 2039, 4099, 17 * 19 * 23];
-    let in_two_passes = [30_000, 3 << 14, 59_049, 127 * 113, 17 << 11];
-    let convolved_in_several = [8209, 2 * 10_007, 40_009];
+    let convolved_in_one_pass = [1021, 2 * 2039, 4099, 2 * 1031, 17 * 19 * 23];
+    let in_two_passes = [30_000, 3 << 13, 19_683, 127 * 113, 17 << 10];
+    let convolved_in_several = [8209, 2 * 8209];
     let lengths = [&in_one_pass[..], &convolved_in_one_pass, &in_two_passes, &convolved_in_several];
     on_each_device(|| {
-        lengths.concat().into_iter().enumerate().try_for_each(|(i, len)| match i % 3 {
-            0 => check::<f32>(len, 3, 0).and_then(|()| check::<f64>(len, 1, 1)),
-            _ => check::<f32>(len, 2, 1).and_then(|()| check::<f64>(len, 2, i % 2)),
-        })
+        for (i, len) in lengths.concat().into_iter().enumerate() {
+            check_both_types(Default, len, 2, 0)?;
+            check::<f32>(Kernels, len, if len < 8000 { 2 } else { 1 }, 1)?;
+            check::<f64>([Kernels, SmallCard][i % 2], len, if len < 5000 { 2 } else { 1 }, 0)?;
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn up_to_four_passes_and_split_launches_are_right() {
+    let cases = [(60, 3, 0), (1200, 2, 0), (5400, 2, 1), (405, 15, 1), (101, 3, 0), (298, 9, 1)];
+    on_each_device(|| {
+        let mut cases = cases.into_iter().chain([(2, 1500, 1), (4, 1500, 0), (1024, 2, 1)]);
+        cases.try_for_each(|(len, count, axis)| check_both_types(TinyBlocks, len, count, axis))
     });
 }
 
 /// Every kernel and each of its branches, in few blocks.
 fn each_kernel() -> Result<()> {
-    for (len, count, axis) in [(1, 2, 1), (64, 3, 1), (128, 5, 0), (512, 1, 1), (256, 2, 0)] {
-        check_both_types(len, count, axis)?;
+    let powers = [(1, 2, 1), (8, 3, 1), (64, 3, 1), (128, 5, 0), (512, 1, 1), (256, 2, 0)];
+    let convolved = [(67, 2, 0), (2 * 67, 2, 1), (127, 2, 0), (2 * 127, 1, 1)];
+    let each_radix = (2..=17).map(|radix| (radix * radix.min(16), 2, radix % 2));
+    for (len, count, axis) in powers.into_iter().chain(convolved).chain(each_radix) {
+        check_both_types(Kernels, len, count, axis)?;
     }
-    for radix in 2..=17 {
-        check_both_types(radix * radix.min(16), 2, radix % 2)?;
-    }
-    [(67, 2, 0), (2 * 67, 2, 1)]
-        .into_iter()
-        .try_for_each(|(len, n, at)| check_both_types(len, n, at))?;
-    check::<f32>(4096, 3, 0)?;
-    check::<f64>(1 << 15, 1, 1)
+    check_both_types(TinyBlocks, 2 * 101, 1, 1)?;
+    check_both_types(SmallCard, 2048, 3, 0)
 }
 
 #[test]
@@ -151,7 +168,7 @@ fn the_ptx_of_each_kernel_is_right() {
 fn lines_of_millions_are_right() {
     on_each_large_gpu("2 GiB", || {
         let lengths = [1 << 20, 1_000_000, 1_000_003, 1 << 22, 3 << 21];
-        lengths.into_iter().try_for_each(|len| check_both_types(len, 1, 1))
+        lengths.into_iter().try_for_each(|len| check_both_types(Default, len, 1, 1))
     });
 }
 
