@@ -215,8 +215,8 @@ impl Passes<'_> {
                 }
                 Kernel::MixedRadix { across, pitch } => {
                     let kernel = instance!(fft_mixed_radix, MixedRadix, real, [f32, f64]);
-                    let job = mixed_radix(pass, stages, &tile, across, pitch);
-                    launch_with(device, kernel, grid(2 * job.copy as usize), &job, &accesses)
+                    let (job, slots) = mixed_radix(pass, stages, &tile, across, pitch);
+                    launch_with(device, kernel, grid(slots), &job, &accesses)
                 }
             }
         }
@@ -227,7 +227,14 @@ fn is_plain(pass: &Pass, port: &Port) -> bool {
     port.is_plain(pass.len) && pass.spectrum == 0
 }
 
-fn mixed_radix(pass: Pass, stages: Stages, tile: &Tile, across: bool, pitch: usize) -> MixedRadix {
+/// The kernel's parameter, and the slots of shared memory that it needs.
+fn mixed_radix(
+    pass: Pass,
+    stages: Stages,
+    tile: &Tile,
+    across: bool,
+    pitch: usize,
+) -> (MixedRadix, usize) {
     let is_direct = |port: &Port, radix: Option<usize>| {
         is_plain(&pass, port)
             && radix.is_some_and(|radix| radix <= LARGEST_RADIX)
@@ -236,10 +243,20 @@ fn mixed_radix(pass: Pass, stages: Stages, tile: &Tile, across: bool, pitch: usi
     let reads_directly =
         is_direct(&pass.input, stages.radices().next()) && pass.rotation.parts == 0;
     let writes_directly = is_direct(&pass.output, stages.radices().last());
-    let is_unshared = reads_directly && writes_directly && stages.radices().count() == 1;
-    let [pitch, copy] = if is_unshared { [0; 2] } else { [pitch as u32, tile.slots as u32 / 2] };
-    let (radices, seating) = (stages.radices, tile.seating(across));
-    MixedRadix { pass, radices, seating, pitch, copy, reads_directly, writes_directly }
+    let exchanges =
+        stages.radices().count() + usize::from(!reads_directly) + usize::from(!writes_directly) - 1;
+    // A line that passes through shared memory once needs no second copy, and may need no first.
+    let (copies, copy) = (exchanges.min(2), tile.slots / 2);
+    let job = MixedRadix {
+        pass,
+        radices: stages.radices,
+        seating: tile.seating(across),
+        pitch: if copies > 0 { pitch as u32 } else { 0 },
+        copy: if copies > 1 { copy as u32 } else { 0 },
+        reads_directly,
+        writes_directly,
+    };
+    (job, copies * copy)
 }
 
 /// Puts first the axis whose lines a block should take, and says for each side whether its threads
