@@ -48,7 +48,9 @@ fn action(steps: &[Edited], at: usize) -> Option<&Action> {
 fn runs(records: &[Record], steps: &[Edited], slot: u16) -> Vec<Vec<usize>> {
     let target = |at: usize| {
         let copy = action(steps, at).and_then(copy_back)?;
-        Some((copy.ports[1].slot, copy.ports[1].address, Vec::from_iter(copy.moves(1))))
+        // Complex numbers and their real parts differ in nothing but their size.
+        let Port { slot, address, kind, .. } = copy.ports[1];
+        Some((slot, address, kind.bytes(), Vec::from_iter(copy.moves(1))))
     };
     let uses = |ports: &[Port]| ports.iter().any(|port| port.has_storage() && port.slot == slot);
     let mut runs: Vec<Vec<usize>> = vec![Vec::new()];

@@ -212,3 +212,21 @@ fn files_hold_them_in_either_byte_order() {
         Ok(())
     });
 }
+
+#[test]
+fn fused_updates_tell_an_array_from_its_real_parts() {
+    everywhere(|| {
+        let turn = |z: &Array<Complex<f32>>| z.clone().assign(z.flip(0)? * Complex::I);
+        let mirror = |z: &Array<Complex<f32>>| z.real().assign(z.imag() * 2.0);
+        let orders: [([fn(&_) -> _; 2], _); 2] = [
+            ([turn, mirror], [(6.0, 3.0), (2.0, 1.0)]),
+            ([mirror, turn], [(-4.0, 8.0), (-2.0, 4.0)]),
+        ];
+        for (steps, expected) in orders {
+            let z = Array::from_slice(&[Complex::new(1.0, 2.0), Complex::new(3.0, 4.0)])?;
+            Graph::capture(|| steps.iter().try_for_each(|step| step(&z)))?.0.launch()?;
+            assert_eq!(z.to_vec()?, expected.map(|(re, im)| Complex::new(re, im)));
+        }
+        Ok(())
+    });
+}

@@ -58,6 +58,9 @@ impl Program {
             let twin = self.twin(x)?;
             fields.push(self.neighbours_on(&twin, axis)?);
         }
+        if x.dtype().is_complex() && self.choices.bool() {
+            fields.push(fields[0][0].parts());
+        }
         let (mut body, repeats_body) = (self.choices.u64(..), self.choices.u8(..3) > 0);
         let fills_list = self.is_long && repeats_body && self.choices.u8(..16) == 0;
         let count = if fills_list { 140 / fields.len() } else { self.choices.usize(2..6) };
