@@ -112,6 +112,14 @@ impl Sweep {
         self.on_each_axis::<T, _>("norm", |x, axis| x.norm_axis(axis));
     }
 
+    /// Sums by an index, into so many bins that they do not fit in shared memory.
+    fn crowds(&mut self) {
+        self.once::<u32, _>("scatter-add-to-four", |x, _| {
+            let mut totals = Array::full([1 << 14], 0)?.to(&x.device())?;
+            totals.scatter_add(x, x, 0).map(|()| totals)
+        });
+    }
+
     /// They move as `f16` does, so this is what has other kernels, or is widened.
     fn shorts(&mut self) {
         self.once::<i16, _>("add", |x, _| x.try_add(x));
@@ -143,6 +151,7 @@ pub fn all(bytes: usize) -> Vec<(String, Work)> {
     sweep.floats::<f16>();
     sweep.floats::<f32>();
     sweep.floats::<f64>();
+    sweep.crowds();
     sweep.shorts();
     sweep.complex::<f32>();
     sweep.complex::<f64>();

@@ -2,6 +2,7 @@
 //!
 //! Each `min_blocks` leaves enough registers to hold a batch without spilling.
 
+pub mod claims;
 pub mod gather;
 pub mod join;
 pub mod mask;

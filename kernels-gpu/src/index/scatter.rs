@@ -1,7 +1,7 @@
 //! Writing through an array of indices. An index outside the axis is skipped.
 //!
-//! Atomics on one address take turns, so [`scatter`] is slow where many values meet in a small
-//! array. There, each block of [`scatter_binned`] first combines its share in shared memory.
+//! Atomics on one address take turns, so [`scatter`] is slow where many values meet.
+//! Where they may, each block of [`scatter_binned`] first combines its share in shared memory.
 
 use core::marker::PhantomData;
 
@@ -9,14 +9,20 @@ use cuda_std::Complex;
 use cuda_std::number::{AnyElement, DType, Portable};
 use cuda_std::prelude::*;
 
+use super::claims::Claims;
 use super::gather::Lookup;
 use super::walk::{Addresses, THREADS, Visitor, Walk, load, thread_number};
 
 /// The blocks of [`scatter_binned`] on a multiprocessor: with more, its batches would spill.
 pub const BINNED_BLOCKS: u32 = 3;
+/// Likewise, of [`scatter_claiming`].
+pub const CLAIMING_BLOCKS: u32 = 2;
 
 /// The bins of a block: so many blocks' worth fit 100 KiB of shared memory.
 pub const BIN_BYTES: usize = 32 << 10;
+
+/// The slots of [`scatter_claiming`]. They take half of [`BIN_BYTES`] at most, and their [`Claims`] follow.
+pub const CLAIMED_SLOTS: u32 = (BIN_BYTES / 2 / size_of::<u64>()) as u32;
 
 /// What a value does to the element that it reaches.
 #[repr(u32)]
@@ -78,15 +84,15 @@ pub const fn accumulator(dtype: DType) -> DType {
 
 /// Calls `$function::<T, A>`, where `A` is the [`accumulator`] of `T` if `$widened`, and else `T`.
 macro_rules! with_accumulator {
-    ($function:ident::<$type:ty>($job:expr), $widened:expr) => {
+    ($function:ident::<$type:ty>($($argument:expr),*), $widened:expr) => {
         if const { size_of::<$type>() >= 4 } {
-            $function::<$type, $type>($job)
+            $function::<$type, $type>($($argument),*)
         } else if !$widened {
-            $function::<$type, $type>($job)
+            $function::<$type, $type>($($argument),*)
         } else if const { matches!(accumulator(<$type>::DTYPE), DType::F32) } {
-            $function::<$type, f32>($job)
+            $function::<$type, f32>($($argument),*)
         } else {
-            $function::<$type, i32>($job)
+            $function::<$type, i32>($($argument),*)
         }
     };
 }
@@ -183,19 +189,38 @@ unsafe fn directly<T: Number, A: Number>(job: &Scatter) {
 #[kernel(T = [f32, f64, f16, bf16, u8, i8, u16, i16, i32, u32, i64, u64], max_threads = THREADS, min_blocks = BINNED_BLOCKS)]
 pub unsafe fn scatter_binned<T: Number>(job: Scatter) {
     // SAFETY: the caller's promise.
-    unsafe { with_accumulator!(through_bins::<T>(&job), true) }
+    unsafe { with_accumulator!(through_bins::<T>(&job, true), true) }
+}
+
+/// Like [`scatter_binned`] for more bins than fit, of which each block keeps those that it meets
+/// first. It adds, whatever its `combine`.
+///
+/// # Safety
+///
+/// As for [`scatter_binned`], with one copy of any number of bins.
+#[kernel(T = [f32, f64, f16, bf16, u8, i8, u16, i16, i32, u32, i64, u64], max_threads = THREADS, min_blocks = CLAIMING_BLOCKS)]
+pub unsafe fn scatter_claiming<T: Number>(job: Scatter) {
+    let job = Scatter { combine: Combine::Add, copy_bits: 0, ..job };
+    // SAFETY: the caller's promise.
+    unsafe { with_accumulator!(through_bins::<T>(&job, false), true) }
 }
 
 #[inline(always)]
-unsafe fn through_bins<T: Number, A: Number>(job: &Scatter) {
-    let slots = shared![u64; BIN_BYTES / size_of::<u64>()].cast::<A>();
+unsafe fn through_bins<T: Number, A: Number>(job: &Scatter, all_fit: bool) {
+    let memory = shared![u64; BIN_BYTES / size_of::<u64>()];
+    let slots = memory.cast::<A>();
+    let kept = if all_fit { job.bins } else { CLAIMED_SLOTS };
     let (thread, target) = (thread::thread_idx_x(), job.walk.start[0]);
     let (identity, last_copy) = (job.combine.identity::<A>(), (1 << job.copy_bits) - 1);
     // SAFETY: the kernel's promise. Between the barriers, the slots are only updated atomically.
     unsafe {
-        let mut slot = thread;
-        while slot < job.bins << job.copy_bits {
+        let owners = memory.cast::<u32>().slice(2 * CLAIMED_SLOTS as usize, CLAIMED_SLOTS as usize);
+        let (claims, mut slot) = (Claims::<CLAIMED_SLOTS>(owners), thread);
+        while slot < kept << job.copy_bits {
             slots.write(slot as usize, identity);
+            if !all_fit {
+                owners.write(slot as usize, 0);
+            }
             slot += THREADS;
         }
         thread::sync_threads();
@@ -207,10 +232,18 @@ unsafe fn through_bins<T: Number, A: Number>(job: &Scatter) {
                 number,
                 #[inline(always)]
                 |combine, to, value: T| {
-                    let offset = (to.wrapping_sub(target) as u32) << job.copy_bits;
-                    if combine != Combine::Replace {
-                        combine.apply_atomically(own_copy.byte_add(offset as usize), value.cast());
+                    if combine == Combine::Replace {
+                        return;
                     }
+                    let offset = to.wrapping_sub(target) as usize;
+                    let place = match all_fit {
+                        true => own_copy.byte_add(((offset as u32) << job.copy_bits) as usize),
+                        false => match claims.claim((offset / size_of::<A>()) as u32) {
+                            Some(slot) => own_copy.add(slot as usize),
+                            None => to as *mut A,
+                        },
+                    };
+                    combine.apply_atomically(place, value.cast());
                 },
             );
             number += u64::from(thread::grid_dim_x()) * u64::from(THREADS);
@@ -218,13 +251,14 @@ unsafe fn through_bins<T: Number, A: Number>(job: &Scatter) {
         thread::sync_threads();
 
         let mut bin = thread;
-        while bin < job.bins {
+        while bin < kept {
             // Neighbouring threads start at different copies, which lie in different banks.
             let total = (0..last_copy + 1).fold(identity, |total, copy| {
                 let slot = (bin << job.copy_bits) + ((bin + copy) & last_copy);
                 job.combine.apply(total, slots.read(slot as usize))
             });
             if total != identity {
+                let bin = if all_fit { bin } else { claims.owner(bin) };
                 job.combine.apply_atomically((target as *mut A).add(bin as usize), total);
             }
             bin += THREADS;

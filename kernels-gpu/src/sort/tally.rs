@@ -1,15 +1,13 @@
 //! Counting values into bins. A block counts in shared memory first, since atomics on one address
 //! of global memory take turns.
 
-use core::sync::atomic::AtomicU32;
-use core::sync::atomic::Ordering::Relaxed;
-
 use cuda_std::number::DType;
 use cuda_std::prelude::*;
 use cuda_std::tensor::opaque;
 
 use super::THREADS;
 use super::stretch::{self, BATCH, COUNTERS, Stretches};
+use crate::index::claims::Claims;
 
 /// The bin of a value that has none.
 pub const OUTSIDE: u32 = u32::MAX;
@@ -96,29 +94,6 @@ fn threshold<T: Number>(edges: &Edges, number: u32) -> T {
     }
 }
 
-/// Counts one value where there are more bins than counters. The first bin to ask for a counter
-/// keeps it, so a frequent one is likely to have one.
-///
-/// # Safety
-///
-/// `total` must be the bin's, and the counters must be updated only atomically.
-#[inline(always)]
-unsafe fn count_cached(counters: Shared<u32>, bin: u32, total: *mut u64) {
-    let slot = bin.wrapping_mul(0x9e37_79b9) >> (32 - CACHED.ilog2());
-    // SAFETY: the caller's promise.
-    unsafe {
-        let owner = AtomicU32::from_ptr(counters.as_ptr().add((CACHED + slot) as usize));
-        let owner = match owner.load(Relaxed) {
-            0 => owner.compare_exchange(0, bin + 1, Relaxed, Relaxed).err().unwrap_or(bin + 1),
-            known => known,
-        };
-        match owner == bin + 1 {
-            true => counters.atomic_add(slot as usize, 1),
-            false => _ = atomic::add(total, 1),
-        }
-    }
-}
-
 /// # Safety
 ///
 /// As for [`Stretches::read`]. The counts must be apart from the values, and the copies of the bins
@@ -139,6 +114,7 @@ pub unsafe fn tally<T: Number>(job: Tally) {
             number += THREADS;
         }
         let counters = stretch::counters();
+        let claims = Claims::<CACHED>(counters.slice(CACHED as usize, CACHED as usize));
         let total = |bin: u32| (job.counts as *mut u64).add(bin as usize);
         let own_copy = opaque(counters.slice(copy as usize, COUNTERS - copy as usize));
         let count = |bin: u32| own_copy.atomic_add((bin << job.copy_bits) as usize, 1);
@@ -169,7 +145,10 @@ pub unsafe fn tally<T: Number>(job: Tally) {
                     |x| match if is_float { job.edges.bin(x.cast()) } else { own_bin(x) } {
                         OUTSIDE => {}
                         bin if all_fit => count(bin),
-                        bin => count_cached(counters, bin, total(bin)),
+                        bin => match claims.claim(bin) {
+                            Some(slot) => counters.atomic_add(slot as usize, 1),
+                            None => _ = atomic::add(total(bin), 1),
+                        },
                     },
                 );
             },
@@ -180,7 +159,7 @@ pub unsafe fn tally<T: Number>(job: Tally) {
         while slot < if all_fit { bins } else { CACHED } {
             let count = stretch::total(counters, slot, job.copy_bits);
             if count > 0 {
-                let bin = if all_fit { slot } else { counters.read((CACHED + slot) as usize) - 1 };
+                let bin = if all_fit { slot } else { claims.owner(slot) };
                 atomic::add(total(bin), count.into());
             }
             slot += THREADS;

@@ -2,7 +2,9 @@
 
 use cuda_std::__private::Kernel;
 use cuda_std::warp::WARP_SIZE;
-use cuprum_kernels::scatter::{self, BIN_BYTES, BINNED_BLOCKS, Combine, Scatter, accumulator};
+use cuprum_kernels::scatter::{
+    self, BIN_BYTES, BINNED_BLOCKS, CLAIMED_SLOTS, CLAIMING_BLOCKS, Combine, Scatter, accumulator,
+};
 use cuprum_kernels::walk::THREADS;
 use cuprum_kernels::{arithmetic, compare};
 
@@ -70,8 +72,13 @@ impl Selection {
         let (array, count) = (&self.array, values.layout.len());
         let (device, len, wide) = (array.device(), array.layout.len(), accumulator(array.dtype));
         // Each of a block's bins ends in an atomic, which should stand for several values.
-        let blocks = Some(count / LEAST_SHARE.max(4 * len))
-            .filter(|&blocks| blocks > 0 && !device.is_cpu() && len * wide.size() <= BIN_BYTES);
+        let all_fit = len * wide.size() <= BIN_BYTES;
+        let kept = if all_fit { len } else { CLAIMED_SLOTS as usize };
+        let may_claim = combine == Combine::Add
+            && array.layout.is_contiguous()
+            && len <= count.min(u32::MAX as usize);
+        let blocks = Some(count / LEAST_SHARE.max(4 * kept))
+            .filter(|&blocks| blocks > 0 && !device.is_cpu() && (all_fit || may_claim));
         let widens = wide != array.dtype && len / WIDENED_PER_VALUE <= count;
         if !widens && (blocks.is_none() || array.layout.is_contiguous()) {
             return self.launch(combine, array, values, blocks);
@@ -104,7 +111,7 @@ impl Selection {
     }
 
     /// `target` has the array's shape, and the values' type or its accumulator. With `most_blocks`,
-    /// it is the latter, contiguous, and small enough for a block's bins.
+    /// it is the latter and contiguous, and 32 bits count its elements.
     fn launch(
         &self,
         combine: Combine,
@@ -143,12 +150,18 @@ impl Selection {
             Some(most) => {
                 let bins = target.layout.len();
                 let copies = (BIN_BYTES / target.dtype.size() / bins).min(WARP_SIZE as usize);
-                let resident = (card.gpu.properties.multiprocessors * BINNED_BLOCKS) as usize;
-                (
-                    of_any_number!(instance, scatter::scatter_binned, Scatter),
-                    Grid::new(most.min(resident), THREADS as usize),
-                    Scatter { bins: bins as u32, copy_bits: copies.ilog2(), ..job },
-                )
+                let (kernel, blocks) = match copies {
+                    0 => (
+                        of_any_number!(instance, scatter::scatter_claiming, Scatter),
+                        CLAIMING_BLOCKS,
+                    ),
+                    _ => {
+                        (of_any_number!(instance, scatter::scatter_binned, Scatter), BINNED_BLOCKS)
+                    }
+                };
+                let resident = (card.gpu.properties.multiprocessors * blocks) as usize;
+                let job = Scatter { bins: bins as u32, copy_bits: copies.max(1).ilog2(), ..job };
+                (kernel, Grid::new(most.min(resident), THREADS as usize), job)
             }
         };
         // SAFETY: as above, and the copies of the bins fit.

@@ -23,8 +23,8 @@ const THRESHOLD_BYTES: usize = 16 << 10;
 impl<T: Element> Array<T> {
     /// How many elements fall into each of `bins` equal bins from `low` to `high`.
     ///
-    /// The edges are NumPy's: those of [`linspace`](Self::linspace), in `f32` for `f32` and the half
-    /// types and otherwise in `f64`. A bin includes its lower edge, and the last one both. NaN and
+    /// The edges are those of [`linspace`](Self::linspace), in `f32` for `f32` and the half types and
+    /// otherwise in `f64`: NumPy's, except that it rounds them to `f16` for `f16`. A bin includes its lower edge, and the last one both. NaN and
     /// values outside are left out. If `low` equals `high`, the bins reach 0.5 to each side.
     ///
     /// ```
@@ -38,7 +38,7 @@ impl<T: Element> Array<T> {
     }
 
     /// Like [`histogram`](Self::histogram), but adds up `weights`, which have this array's shape.
-    /// They are added as by [`scatter_add`](Self::scatter_add): on a GPU, in no fixed order.
+    /// Floats are added in `f64`; on a GPU, in no fixed order.
     pub fn histogram_weighted<W: Number>(
         &self,
         bins: usize,
@@ -74,7 +74,7 @@ impl<T: Integer> Array<T> {
     }
 
     /// Like [`bincount`](Self::bincount), but adds up `weights`, which have this array's shape.
-    /// They are added as by [`scatter_add`](Self::scatter_add): on a GPU, in no fixed order.
+    /// Floats are added in `f64`; on a GPU, in no fixed order.
     pub fn bincount_weighted<W: Number>(
         &self,
         min_len: usize,
@@ -116,9 +116,9 @@ fn edges(operation: &str, dtype: DType, bins: usize, low: f64, high: f64) -> Res
         "`{operation}` takes from 1 to {MOST_BINS} bins, not {bins}"
     );
     let are_narrow = matches!(dtype, DType::F16 | DType::BF16 | DType::F32);
-    let (epsilon, greatest) = match are_narrow {
-        true => (f32::EPSILON.into(), f32::MAX.into()),
-        false => (f64::EPSILON, f64::MAX),
+    let (epsilon, least, greatest) = match are_narrow {
+        true => (f32::EPSILON.into(), f32::MIN_POSITIVE.into(), f32::MAX.into()),
+        false => (f64::EPSILON, f64::MIN_POSITIVE, f64::MAX),
     };
     let reach = low.abs().max(high.abs());
     ensure!(
@@ -130,7 +130,7 @@ fn edges(operation: &str, dtype: DType, bins: usize, low: f64, high: f64) -> Res
     let (step, scale) = ((high - low) / bins as f64, bins as f64 / (high - low));
     // Closer than this, some edges must coincide.
     ensure!(
-        step > reach * epsilon / 4.0 && scale.is_finite(),
+        step > reach.max(least) * epsilon / 4.0 && scale.is_finite(),
         InvalidInput,
         "`{operation}` of {dtype} cannot tell {bins} bins from {low:?} to {high:?} apart; use fewer"
     );
@@ -168,6 +168,10 @@ fn add_up<I: Integer, W: Number>(
     weights: &Array<W>,
     bins: usize,
 ) -> Result<Array<W>> {
+    if matches!(W::DTYPE, DType::F16 | DType::BF16 | DType::F32) {
+        // In `f32`, a sum of ones would stop at 2²⁴.
+        return add_up(bin_of_each, &weights.cast::<f64>()?, bins)?.cast();
+    }
     let totals = Array::<W>::from_raw(Untyped::empty(weights.device(), W::DTYPE, &[bins])?);
     totals.at(bin_of_each, 0)?.scatter_add(weights)?;
     Ok(totals)

@@ -79,6 +79,8 @@ fn the_gpu_s_kernels_match_on_the_mock() {
     with_mock(&[EXECUTE], || {
         collide_in_every_type(&[(3, 8300), (700, 4200), (50, 300), (2000, 70)])?;
         assert_eq!((launches("scatter_binned"), launches("scatter_")), (72, 144));
+        crowd_a_large_array()?;
+        assert_eq!(launches("scatter_claiming"), 3);
         skip_outside()?;
         let x = Array::<i32>::range(-40, 40, 1)? % 2;
         assert_eq!(x.nonzero()?[0].to_vec()?, Vec::from_iter((1..80).step_by(2)));
@@ -86,6 +88,31 @@ fn the_gpu_s_kernels_match_on_the_mock() {
         assert_fails(x.take(&(&x * 80), 0), ErrorKind::Index, &["index 80", "[41]"]);
         Ok(())
     });
+}
+
+/// Every other value hits one of three elements, in an array too large for shared memory.
+fn crowd_a_large_array() -> Result<()> {
+    fn check<T: Number>(indices: &[u32], expected: &[i32]) -> Result<()> {
+        let mut x = Array::<T>::zeros([expected.len()])?;
+        x.scatter_add(&Array::from_slice(indices)?, T::ONE, 0)?;
+        assert!(
+            x.to_vec()?.into_iter().eq(expected.iter().map(|it| it.cast::<T>())),
+            "{}",
+            T::DTYPE
+        );
+        Ok(())
+    }
+    let (mut rng, mut expected) = (Rng::with_seed(1408), vec![0; 9001]);
+    let indices = Vec::from_iter((0..17_000).map(|i| 9000 - rng.u32(..[3, 9001][i % 2])));
+    indices.iter().for_each(|&index| expected[index as usize] += 1);
+    check::<f32>(&indices, &expected)?;
+    check::<i64>(&indices, &expected)?;
+    check::<u8>(&indices, &expected)
+}
+
+#[test]
+fn sanitize_values_that_crowd_a_large_array() {
+    on_each_device(crowd_a_large_array);
 }
 
 #[test]

@@ -4,7 +4,7 @@ use cuprum::{Array, Axes, Element, Result, Rng, f16, s};
 
 use super::awkward;
 use crate::numpy::Cases;
-use crate::support::random_view;
+use crate::support::{on_each_device, random_view};
 
 fn quantiles<T: Element>(cases: &mut Cases, x: &Array<T>, tolerance: f64) -> Result<()> {
     cases.given("x", x)?;
@@ -94,6 +94,17 @@ fn histogram<T: Element>(
         &x.histogram_weighted(bins, low, high, &weights)?,
         "np.histogram(x, e, weights=w)[0]",
     )
+}
+
+#[test]
+fn weights_in_f32_add_up_beyond_its_precision() {
+    on_each_device(|| {
+        let weights = Array::<f32>::ones([1001])?;
+        weights.slice(s![0])?.assign(16_777_216.0)?;
+        let totals = Array::<u8>::zeros([1001])?.bincount_weighted(0, &weights)?;
+        assert_eq!(totals.to_vec()?, [16_778_216.0]);
+        Ok(())
+    });
 }
 
 #[test]

@@ -21,6 +21,7 @@ fn bad_axes_counts_and_ranges_are_named() -> Result<()> {
         assert_fails(x.histogram(3, low, high), InvalidInput, &[&format!("{low:?} to {high:?}")]);
     }
     assert_fails(x.histogram(1000, 1e6, 1e6 + 1.0), InvalidInput, &["1000 bins", "use fewer"]);
+    assert_fails(x.histogram(1000, 0.0, 1e-50), InvalidInput, &["1000 bins", "use fewer"]);
     assert_fails(x.histogram_weighted(3, 0.0, 1.0, &x.t()), Shape, &["[2, 3]", "[3, 2]"]);
     assert_fails(Array::from_slice(&[1, -4])?.bincount(0), InvalidInput, &["`bincount`", "-4"]);
     assert_fails(Array::from_slice(&[u64::MAX])?.bincount(0), InvalidInput, &["unique_counts"]);
