@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use cuprum_kernels::arithmetic;
 use cuprum_kernels::fft::Divisor32;
 use cuprum_kernels::fft::direct::{Correlation, OUTPUTS, Plane, TAPS, THREADS, correlate_directly};
 
@@ -9,7 +10,9 @@ use super::Transform;
 use super::axis::{Direction, Kind};
 use super::route::{Limits, quick_length};
 use crate::array::{Shape, Untyped};
+use crate::engine::builtin::apply_into;
 use crate::engine::grid::launch_with;
+use crate::engine::operand::Input;
 use crate::engine::walk::instance;
 use crate::error::ensure;
 use crate::{AnyFloat, Array, Complex, Component, DType, Grid, Result};
@@ -35,7 +38,7 @@ pub enum Mode {
 /// The convolution of two arrays with equally many axes, which are taken to be zero outside:
 /// element `k` of the full result is the sum of `a[j]·b[k − j]`.
 ///
-/// A real filter of one or two axes and up to 512 elements is summed term by term, unless it is too
+/// A filter of one or two axes and up to 512 elements is summed term by term, unless it is too
 /// tall for a block's shared memory. Any other goes through Fourier transforms; each error is then
 /// relative to the largest results, and a NaN or an infinity spreads to them all.
 ///
@@ -54,7 +57,8 @@ pub fn convolve<T: AnyFloat>(a: &Array<T>, b: &Array<T>, mode: Mode) -> Result<A
 }
 
 /// The cross-correlation: the [convolution](convolve()) of `a` with the conjugate of `b`, reversed
-/// along every axis.
+/// along every axis. This is SciPy's `correlate`; with [`Mode::Same`] and a filter of even length, its
+/// `correlate2d` is shifted by one.
 #[doc(alias = "correlate2d")]
 pub fn correlate<T: AnyFloat>(a: &Array<T>, b: &Array<T>, mode: Mode) -> Result<Array<T>> {
     let b = if b.dtype().is_complex() { &b.conj()? } else { b };
@@ -99,8 +103,9 @@ fn convolution(operation: &'static str, a: &Untyped, b: &Untyped, mode: Mode) ->
         return convolution(operation, &wide_a, &wide_b, mode)?.cast(a.dtype);
     }
     let (image, filter) = if a.layout.len() >= b.layout.len() { (a, b) } else { (b, a) };
-    let is_small = kept.len() <= 2 && !a.dtype.is_complex() && filter.layout.len() <= MOST_TERMS;
-    if is_small && let Some(output) = directly(image, &reversed(filter), &kept)? {
+    let is_small = kept.len() <= 2 && filter.layout.len() <= MOST_TERMS;
+    let sum = if a.dtype.is_complex() { by_parts } else { directly };
+    if is_small && let Some(output) = sum(image, &reversed(filter), &kept)? {
         return Ok(output);
     }
 
@@ -135,13 +140,29 @@ fn pair<T: Copy>(values: impl DoubleEndedIterator<Item = T>, missing: T) -> [T; 
     [rows, columns]
 }
 
+/// Like [`directly`], for complex numbers, and with no conjugate.
+fn by_parts(image: &Untyped, filter: &Untyped, kept: &[Range<usize>]) -> Result<Option<Untyped>> {
+    let ([a, b], [c, d]) = (image.parts(), filter.parts());
+    let Some(ac) = directly(&a, &c, kept)? else { return Ok(None) };
+    let output = Untyped::empty(ac.device(), image.dtype, ac.shape())?;
+    let term = |x, y| directly(x, y, kept).map(|term| term.expect("it fits as the first did"));
+    let combine = |how, part: &Untyped, x: Untyped, y: Untyped| {
+        apply_into(how, part, &[Input::Array(&x), Input::Array(&y)])
+    };
+    let [re, im] = output.parts();
+    combine(arithmetic::sub::INSTANCES, &re, ac, term(&b, &d)?)?;
+    combine(arithmetic::add::INSTANCES, &im, term(&a, &d)?, term(&b, &c)?)?;
+    Ok(Some(output))
+}
+
 /// The correlation of real vectors or matrices, unless a tile would not fit in shared memory.
 fn directly(image: &Untyped, filter: &Untyped, kept: &[Range<usize>]) -> Result<Option<Untyped>> {
     let (device, shape) = (image.device(), kept.iter().map(Range::len).collect::<Shape>());
     let [[rows, columns], [tall, taps]] =
         [&shape, filter.shape()].map(|shape| pair(shape.iter().copied(), 1));
-    let widest = (THREADS as usize / rows.next_power_of_two()).max(TILE_THREADS);
-    let threads = columns.div_ceil(OUTPUTS).next_power_of_two().min(widest);
+    // With fewer threads across, the tile would be taller than the output.
+    let fewest = THREADS as usize / rows.next_power_of_two();
+    let threads = columns.div_ceil(OUTPUTS).next_power_of_two().min(TILE_THREADS).max(fewest);
     let (height, width) = (THREADS as usize / threads, threads * OUTPUTS);
     let pitch = width + taps.next_multiple_of(TAPS) - 1;
     let slots = (height + tall - 1) * pitch;

@@ -66,7 +66,10 @@ fn make_chirp(key: Key, len: usize, table_len: usize, sign: f64) -> Result<Untyp
 /// and the conjugate spectrum of what they are convolved with by these passes.
 pub fn bluestein(device: Device, passes: &Passes<'_>, len: usize) -> Result<[Untyped; 2]> {
     let key = Key { device, name: "chirp", dtype: passes.dtype, numbers: [len as u64, 0] };
-    let chirp = cached(key, len, || make_chirp(key, len, len, 1.0))?;
+    let make = || make_chirp(key, len, len, 1.0);
+    // Where the two would evict each other, the one that is cheap to make is not kept.
+    let both_fit = (len + passes.len()) * key.dtype.size() <= tables::MOST_BYTES;
+    let chirp = if both_fit { cached(key, len, make)? } else { make()? };
 
     // Another division into passes would round differently.
     let (padded, first) = (passes.len(), passes.stages[0].len);

@@ -194,7 +194,11 @@ impl Pool {
         ))
     }
 
+    /// Frees all that no array needs.
     fn empty(&self) -> Result<()> {
+        if self.space == Space::Device {
+            super::tables::clear(super::Device::cuda(self.gpu.ordinal)?);
+        }
         free(self.change(|shelves| shelves.evict(0)));
         self.survey();
         self.gpu.ensure_alive()

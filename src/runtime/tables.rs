@@ -10,7 +10,7 @@ use crate::backend::lock;
 use crate::{DType, Result};
 
 /// What each device keeps at most. Beyond that, the tables used longest ago are forgotten.
-const MOST_BYTES: usize = 256 << 20;
+pub const MOST_BYTES: usize = 256 << 20;
 const MOST_TABLES: usize = 256;
 
 /// All that a table's contents depend on.

@@ -95,7 +95,7 @@ fn every_mode_matches_the_sum_on_both_routes() {
     ];
     on_each_device(|| {
         shapes.into_iter().try_for_each(check_real)?;
-        for shapes in [shapes[2], shapes[5], shapes[7]] {
+        for shapes in [shapes[1], shapes[2], shapes[5], shapes[7]] {
             check(shapes, |rng| Complex::new(rng.f32(), rng.f32() - 0.5), 2e-6)?;
             check(shapes, |rng| f16::from_f32(rng.f32()), 1e-3)?;
         }
@@ -111,6 +111,13 @@ fn a_small_filter_spreads_an_infinity_no_further_than_it_reaches() {
         let blurred = fft::convolve(&x, &Array::ones([3, 5])?, Mode::Same)?;
         assert_eq!(blurred.is_infinite()?.sum()?.item()?, 15);
         assert_eq!(blurred.is_nan()?.sum()?.item()?, 0);
+
+        // However short the result, and for complex numbers too.
+        let z = Array::<Complex<f32>>::ones([230])?;
+        z.real().slice(s![0])?.assign(f32::NAN)?;
+        let sums = fft::correlate(&z, &Array::ones([224])?, Mode::Valid)?.to_vec()?;
+        assert!(sums[0].is_nan());
+        assert_eq!(sums[1..], [Complex::from(224.0); 6]);
         Ok(())
     });
 }

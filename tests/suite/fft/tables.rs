@@ -77,3 +77,14 @@ fn tables_are_bounded_and_trimmed() {
         Ok(())
     });
 }
+
+#[test]
+fn tables_give_way_when_memory_is_short() {
+    on_mock(&[("MOCK_EXECUTE", "0"), ("MOCK_MEMORY", "1073741824")], || {
+        let (device, z) = (Device::current()?, impulse(1, 1.0)?);
+        device.set_memory_limit(Some(200 << 20))?;
+        fft::fft(&z, fft::Transform::along(0).lengths([2_000_003]))?;
+        assert!(device.memory_usage()?.in_use > 40 << 20);
+        Array::<u8>::empty([190 << 20]).map(drop)
+    });
+}
