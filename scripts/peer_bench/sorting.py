@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cache, partial
 from typing import Any
 
-from .libraries import CompiledTorch, Function, Jax, Peer, Torch, Work
+from .libraries import CompiledTorch, CuPy, Function, Jax, Peer, Torch, Work
 
 KEYS = 1 << 26
 LOW, HIGH = -4.0, 4.0
@@ -140,13 +140,23 @@ def functions(peer: Peer, number: int) -> dict[str, Function]:
     }
 
 
-def prepare(peer: Peer, name: str) -> Work:
+def top_k_by_partition(xp: Any, k: int, x: Any) -> Any:
+    best = xp.argpartition(-x, k - 1)[..., :k]
+    indices = xp.take_along_axis(best, xp.argsort(xp.take_along_axis(x, best, -1)), -1)
+    return xp.take_along_axis(x, indices, -1), indices
+
+
+def prepare(name: str, peer: Peer) -> list[Work]:
+    """The ways to do a row's work. The fastest counts."""
     case = CASES[name]
     x = peer.upload(host_input(case))
     # The shapes of these two results depend on the data, so they cannot be compiled.
     if case.operation == "filter":
         mask = x > 0
-        return lambda: x[mask]
+        return [lambda: x[mask]]
     if case.operation == "unique":
-        return partial(peer.xp.unique, x)
-    return partial(peer.jit(functions(peer, case.number)[case.operation]), x)
+        return [partial(peer.xp.unique, x)]
+    ways: list[Work] = [partial(peer.jit(functions(peer, case.number)[case.operation]), x)]
+    if case.operation == "top-k" and isinstance(peer, CuPy):
+        ways.append(partial(top_k_by_partition, peer.xp, case.number, x))
+    return ways

@@ -5,8 +5,9 @@ from __future__ import annotations
 import os
 import statistics
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from multiprocessing.connection import Connection
 
 from . import operations, sorting, transforms
@@ -77,21 +78,11 @@ def time_operations(library: str, peer: EagerPeer, wanted: Callable[[str], bool]
             yield failure(library, group.__name__, error)
 
 
-def time_sorting(library: str, peer: Peer, names: Iterable[str]) -> Iterator[Row]:
-    for name in names:
-        try:
-            yield Row(library, name, seconds_of(peer, sorting.prepare(peer, name)), None)
-        except Exception as error:  # The other rows are still worth having.
-            yield failure(library, name, error)
-
-
-def time_transforms(library: str, peer: Peer, wanted: Callable[[str], bool]) -> Iterator[Row]:
-    for name in filter(wanted, transforms.ROWS):
-        try:
-            seconds = min(seconds_of(peer, work) for work in transforms.ROWS[name](peer))
-            yield Row(library, name, seconds, None)
-        except Exception as error:  # The other rows are still worth having.
-            yield failure(library, name, error)
+def fastest(library: str, peer: Peer, name: str, ways: Callable[[Peer], list[Work]]) -> Row:
+    try:
+        return Row(library, name, min(seconds_of(peer, work) for work in ways(peer)), None)
+    except Exception as error:  # The other rows are still worth having.
+        return failure(library, name, error)
 
 
 def serve(library: str, filters: list[str], parent: Connection) -> None:
@@ -128,11 +119,11 @@ def serve(library: str, filters: list[str], parent: Connection) -> None:
             parent.send(failure(library, name, error))
     # torch.compile would call the same libraries as PyTorch does.
     if not isinstance(peer, CompiledTorch):
-        for row in time_transforms(library, peer, wanted):
-            parent.send(row)
+        for name in filter(wanted, transforms.ROWS):
+            parent.send(fastest(library, peer, name, transforms.ROWS[name]))
     if isinstance(peer, EagerPeer):
         for row in time_operations(library, peer, wanted):
             parent.send(row)
-    for row in time_sorting(library, peer, filter(wanted, sorting.names(peer, filters))):
-        parent.send(row)
+    for name in filter(wanted, sorting.names(peer, filters)):
+        parent.send(fastest(library, peer, name, partial(sorting.prepare, name)))
     parent.send(None)
