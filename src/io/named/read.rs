@@ -91,8 +91,7 @@ impl ArrayFile {
         self.with(name, |source| Ok(source.header(name)?.shape))
     }
 
-    /// The type to [`read`](Self::read) an array as: the stored one, or
-    /// [a wider one](crate::NpyType::widened) where no array holds that.
+    /// The type that an array is stored as, and so the one to [`read`](Self::read) it as.
     pub fn dtype(&self, name: &str) -> Result<DType> {
         self.with(name, |source| Ok(source.header(name)?.dtype))
     }

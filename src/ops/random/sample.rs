@@ -4,7 +4,7 @@ use super::Rng;
 use crate::array::Untyped;
 use crate::error::ensure;
 use crate::runtime::capture;
-use crate::{Array, Element, Float, Result};
+use crate::{AnyElement, Array, Float, Result};
 
 impl Rng {
     /// 0, 1, … `n - 1` in a random order. To shuffle an array, [`take`](Array::take) these.
@@ -20,24 +20,24 @@ impl Rng {
 
     /// Slices of `from` along its first axis, each drawn afresh from all of them. `shape` takes the
     /// place of that axis.
-    pub fn choice<T: Element>(
+    pub fn choice<T: AnyElement>(
         &mut self,
         from: &Array<T>,
         shape: impl AsRef<[usize]>,
     ) -> Result<Array<T>> {
         let len = self.population("choice", &from.raw, !shape.as_ref().contains(&0) as usize)?;
-        from.at(&self.integers(shape, 0..len.max(1) as u64)?, 0)?.take_or(T::ZERO)
+        from.at(&self.integers(shape, 0..len.max(1) as u64)?, 0)?.take_or(T::default())
     }
 
     /// `count` slices of `from` along its first axis, in a random order, and none of them twice.
-    pub fn choice_distinct<T: Element>(
+    pub fn choice_distinct<T: AnyElement>(
         &mut self,
         from: &Array<T>,
         count: usize,
     ) -> Result<Array<T>> {
         let len = self.population("choice_distinct", &from.raw, count)?;
         let (_, indices) = self.integers::<u64>([len], ..)?.bottom_k(count, 0)?;
-        from.at(&indices, 0)?.take_or(T::ZERO)
+        from.at(&indices, 0)?.take_or(T::default())
     }
 
     /// Like [`choice`](Self::choice), but draws each slice in proportion to its weight. One of zero
@@ -45,14 +45,15 @@ impl Rng {
     ///
     /// Weights that are negative, not finite or all zero are an error. Finding that out waits for
     /// the device, so a graph cannot capture this.
-    pub fn choice_weighted<T: Element, W: Float>(
+    pub fn choice_weighted<T: AnyElement, W: Float>(
         &mut self,
         from: &Array<T>,
         shape: impl AsRef<[usize]>,
         weights: &Array<W>,
     ) -> Result<Array<T>> {
         let len = self.population("choice_weighted", &from.raw, 1)?;
-        from.at(&self.weighted_indices(len, shape.as_ref(), &weights.cast()?)?, 0)?.take_or(T::ZERO)
+        from.at(&self.weighted_indices(len, shape.as_ref(), &weights.cast()?)?, 0)?
+            .take_or(T::default())
     }
 
     fn weighted_indices(
