@@ -138,7 +138,7 @@ fn large_transposed_operands_meet_the_right_elements() {
     on_each_device(|| {
         // No length is a multiple of a tile, and the transposed axis is not always next to the rows.
         for (shape, order) in
-            [([2100, 1, 70], [2, 1, 0]), ([301, 7, 67], [2, 1, 0]), ([5, 199, 150], [0, 2, 1])]
+            [([2100, 1, 70], [2, 1, 0]), ([301, 7, 67], [2, 1, 0]), ([2, 300, 270], [0, 2, 1])]
         {
             let x = Array::<u32>::arange(shape.iter().product())?.reshape(shape)?;
             let turned = x.permute(order)?;

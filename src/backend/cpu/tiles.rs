@@ -6,11 +6,13 @@ use smallvec::SmallVec;
 use super::buffer::{Buffer, Strided, copy};
 use crate::backend::plan::{MapPlan, seek, volume};
 
-/// Each column of a transposed input is then read in whole cache lines.
-const HEIGHT: u64 = 64;
-
-/// Enough to outweigh a call of the kernel, while a tile stays in the second-level cache.
+/// A tile's rows and columns are long enough for the processor to fetch ahead along them, while it
+/// stays in the second-level cache.
+const HEIGHT: u64 = 256;
 const WIDTH: u64 = 256;
+
+/// With fewer rows, a column is less than a cache line of `f32`.
+const FEWEST_ROWS: u64 = 16;
 
 /// Added to each row of a turned tile, so that a column does not fall into one set of the cache.
 const PADDING: u64 = 64;
@@ -24,7 +26,7 @@ impl Tiled {
         if plan.axes[0].len < WIDTH {
             return None;
         }
-        let rows = plan.transposed_axis().filter(|&rows| plan.axes[rows].len >= HEIGHT / 4)?;
+        let rows = plan.transposed_axis().filter(|&rows| plan.axes[rows].len >= FEWEST_ROWS)?;
         let mut plan = plan.clone();
         plan.axes.swap(1, rows);
         Some(Self(plan))
@@ -50,7 +52,7 @@ impl Tiled {
                 let bytes = port.kind.bytes() as u64;
                 let pitch = WIDTH * bytes + PADDING;
                 (columns.strides[i], rows.strides[i]) = (bytes as i64, pitch as i64);
-                turned.push((i, Buffer::new((pitch * HEIGHT) as usize)));
+                turned.push((i, Buffer::new((pitch * HEIGHT.min(rows.len)) as usize)));
             }
         }
         Tile { whole: self, plan, turned }
