@@ -79,8 +79,8 @@ struct Machine {
 }
 
 impl Machine {
-    /// Unless the outputs bypass the caches, a stored value is computed straight into its own, as the
-    /// walk has copied any input that lies there.
+    /// A stored value is computed straight into its output, as the walk has copied any input that lies
+    /// there; unless that bypasses the caches, or another store would overwrite the value.
     fn new(program: &Program, plan: &MapPlan, longest: usize) -> Self {
         let mut last_use: Vec<usize> = (0..program.nodes.len()).collect();
         for (at, node) in program.nodes.iter().enumerate() {
@@ -88,6 +88,10 @@ impl Machine {
         }
         program.stores.iter().for_each(|value| last_use[value.node as usize] = usize::MAX);
         let uncached = bypasses_caches(plan).then(UncachedStores::default);
+        let outputs = &plan.ports[plan.inputs..];
+        let is_only_store = |store: usize| {
+            outputs.iter().filter(|other| other.address == outputs[store].address).count() == 1
+        };
         let (mut this, mut places) =
             (Self { uncached, ..Self::default() }, Vec::<SmallVec<[Place; 1]>>::new());
         let find = |places: &[SmallVec<_>], value: &Value| -> Place {
@@ -105,7 +109,9 @@ impl Machine {
             let place = |(result, kind): (usize, Kind)| {
                 let value = Value { node: at as u16, result: result as u8 };
                 match program.stores.iter().position(|&stored| stored == value) {
-                    Some(store) if this.uncached.is_none() => Place::Port(plan.inputs + store),
+                    Some(store) if this.uncached.is_none() && is_only_store(store) => {
+                        Place::Port(plan.inputs + store)
+                    }
                     _ => this.buffer(kind.bytes(), longest, at..last_use[at]),
                 }
             };

@@ -248,3 +248,17 @@ fn the_cpu_streams_outputs_that_no_cache_holds() {
     };
     Device::cpu().scope(test).unwrap();
 }
+
+#[test]
+fn the_last_of_two_stores_wins_though_its_value_was_computed_first() {
+    on_mock_and_devices(&[], || {
+        let (a, mut x) = (Array::from_slice(&[1.0f32, 2.0])?, Array::<f32>::empty([2])?);
+        fuses([4, 1], || {
+            // A user's function might panic, so its result is stored although nobody reads it.
+            x.assign(map(functions::pipeline, (&a.copy()?, &a, 5.0))?)?;
+            x.assign(&a)
+        })?;
+        assert_eq!(x.to_vec()?, [1.0, 2.0]);
+        Ok(())
+    });
+}
