@@ -216,9 +216,10 @@ fn files_hold_them_in_either_byte_order() {
 #[test]
 fn fused_updates_tell_an_array_from_its_real_parts() {
     everywhere(|| {
-        let turn = |z: &Array<Complex<f32>>| z.clone().assign(z.flip(0)? * Complex::I);
-        let mirror = |z: &Array<Complex<f32>>| z.real().assign(z.imag() * 2.0);
-        let orders: [([fn(&_) -> _; 2], _); 2] = [
+        type Step = fn(&Array<Complex<f32>>) -> Result<()>;
+        let turn: Step = |z| z.clone().assign(z.flip(0)? * Complex::I);
+        let mirror: Step = |z| z.real().assign(z.imag() * 2.0);
+        let orders = [
             ([turn, mirror], [(6.0, 3.0), (2.0, 1.0)]),
             ([mirror, turn], [(-4.0, 8.0), (-2.0, 4.0)]),
         ];
