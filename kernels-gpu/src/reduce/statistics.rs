@@ -29,7 +29,7 @@ pub fn wide_mean(x: f16) -> f32 {
 }
 
 #[reduction(
-    T = [u8, i32, u32, i64, u64, f16, f64],
+    T = [u8, i32, u32, i64, u64, f16, f32, f64],
     _others = [Bool, Widened],
     identity = Element::ZERO,
     reduce = |a, b| a + b,

@@ -1,6 +1,8 @@
 //! The variance and the standard deviation. Neither comes from the squares of the values themselves,
 //! which would lose every digit where the mean is large beside the spread.
 
+use std::ops::RangeInclusive;
+
 use cuprum_kernels::statistics;
 
 use crate::array::{Layout, Untyped};
@@ -8,20 +10,35 @@ use crate::engine::builtin::{Maps, apply_into, fold, fold_into};
 use crate::engine::operand::{Input, Sealed};
 use crate::{Array, Axes, DType, Element, Result};
 
+/// The rows that a fused kernel keeps on the chip, and does not unroll.
+const FUSED_ROWS: RangeInclusive<usize> = 9..=16384;
+
+/// Whether `axes` is the last of several, and so short that a second pass over it costs no memory.
+fn are_fused_rows(x: &Untyped, axes: &Axes) -> bool {
+    let ndim = x.shape().len();
+    ndim > 1
+        && (0..ndim).all(|axis| axes.contains(axis, ndim) == (axis == ndim - 1))
+        && FUSED_ROWS.contains(&x.shape()[ndim - 1])
+}
+
 /// The mean over `axes`, which stay, before it is rounded to a half type.
 fn mean(x: &Untyped, axes: &Axes) -> Result<Untyped> {
     let (mean, real) = match x.dtype {
         DType::F16 => (statistics::wide_mean::INSTANCES, DType::F32),
+        DType::F32 => (statistics::mean::INSTANCES, DType::F32),
         _ => (statistics::mean::INSTANCES, DType::F64),
     };
     fold(mean, real, &[Input::Array(x)], &Axes::keep(axes.clone()))
 }
 
 /// The sums of the squared deviations from the mean, in `f64`. They take one pass where that has
-/// digits to spare, and otherwise one for the mean and one for the squares.
-fn squares(x: &Untyped, axes: &Axes) -> Result<Untyped> {
+/// digits to spare, and otherwise one for the mean and one for the squares. `needs_range` says that
+/// the result may be in range where they are not.
+fn squares(x: &Untyped, axes: &Axes, needs_range: bool) -> Result<Untyped> {
+    // In `f64`, the variance in a layer norm would halve its speed.
+    let stays_narrow = x.dtype == DType::F32 && !needs_range && are_fused_rows(x, axes);
     let (reduction, center) = match x.dtype {
-        DType::BF16 | DType::F32 => {
+        DType::BF16 | DType::F32 if !stays_narrow => {
             let reduced = (0..x.shape().len()).filter(|&axis| axes.contains(axis, x.shape().len()));
             let first = |layout: Layout, axis| layout.narrowed(axis, 0..x.shape()[axis].min(1));
             (statistics::moments::INSTANCES, x.view(reduced.fold(x.layout, first)))
@@ -43,11 +60,12 @@ fn spread_into(finish: Maps, out: &Untyped, x: &Untyped, axes: &Axes, ddof: usiz
     Untyped::common_device(name, [x, out])?;
     let count = x.layout.len().checked_div(out.layout.len()).unwrap_or(0);
     let divisor = count.saturating_sub(ddof) as u64;
-    if x.dtype == DType::F64 && name == statistics::std::INSTANCES[0].name {
+    let is_root = name == statistics::std::INSTANCES[0].name;
+    if x.dtype == DType::F64 && is_root {
         let inputs = [Input::Array(x), Input::Array(&mean(x, axes)?), divisor.input()];
         return fold_into(statistics::scaled_std::INSTANCES, out, &inputs, axes);
     }
-    apply_into(finish, out, &[Input::Array(&squares(x, axes)?), divisor.input()])
+    apply_into(finish, out, &[Input::Array(&squares(x, axes, is_root)?), divisor.input()])
 }
 
 macro_rules! spreads {
