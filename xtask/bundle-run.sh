@@ -36,6 +36,7 @@ sanitize)
         echo "error: no test has 'sanitize' in its name" >&2
         exit 1
     fi
+    export CUPRUM_TEST_SANITIZER=1
     for tool in memcheck racecheck synccheck; do
         # Counting a kernel's parameters ends with a call that the driver refuses, by design.
         step compute-sanitizer --tool "$tool" --report-api-errors no --error-exitcode 1 ./suite --test-threads 1 sanitize

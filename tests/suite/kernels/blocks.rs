@@ -38,7 +38,7 @@ unsafe fn put<const N: usize>(out: *mut u64, round: usize, results: [u64; N]) {
 }
 
 /// Takes `values` a block at a time.
-#[kernel]
+#[kernel(max_threads = 1024)]
 pub unsafe fn block_scans(values: &[u32], out: *mut u64) {
     let mut carry = Digest::of(7);
     for (round, tile) in values.chunks(block::thread_count() as usize).enumerate() {

@@ -47,6 +47,12 @@ pub(crate) fn with_mock(
     settings: &[(&str, &str)],
     test: impl FnOnce() -> Result<()>,
 ) -> Option<String> {
+    if env::var_os("CUPRUM_TEST_SANITIZER").is_some() {
+        skip(
+            "compute-sanitizer crashes a process whose driver is the mock; real devices are tested",
+        );
+        return None;
+    }
     // Only the parent makes it: a child that the mock ends would leave its own behind.
     let mut folder = None;
     let prepare = |command: &mut Command| folder = Some(install(command, settings));
