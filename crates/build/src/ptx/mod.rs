@@ -14,6 +14,7 @@
 mod emit;
 mod instruction;
 mod markers;
+mod narrow;
 mod parse;
 mod refusals;
 mod remainder;
@@ -105,6 +106,7 @@ impl Module {
         }
         items.extend(rest);
         items.iter_mut().for_each(remainder::mend);
+        items.iter_mut().for_each(narrow::mend);
 
         let mut by_name: HashMap<&str, usize> = HashMap::new();
         for (index, item) in items.iter().enumerate().filter(|(_, item)| item.kind != Kind::Kernel)

@@ -302,3 +302,17 @@ fn a_function_of_elements_may_synchronise_its_warp_but_not_its_block() {
         assert!(parse(&kernel("k", barrier)).unwrap().split().is_ok());
     }
 }
+
+#[test]
+fn narrow_negations_and_stores_are_spelled_out() {
+    let code = "abs.s16 \t%rs2, %rs1;\n\tst.global.b8 \t[%rd1], %r2;\n\tst.b32 \t[%rd1], %rd2;\n\tst.b8 \t[%rd1], %rs2;";
+    let ptx = module(&kernel("narrow", code), "narrow");
+    for expected in [
+        "cvt.s32.s16 %wide,%rs1;\nabs.s32 %wide,%wide;\ncvt.u16.u32 %rs2,%wide;",
+        "and.b32 %low,%r2,255;\nst.global.b8 [%rd1],%low;",
+        "and.b64 %low,%rd2,4294967295;\nst.b32 [%rd1],%low;",
+        "st.b8 [%rd1],%rs2;",
+    ] {
+        assert!(ptx.contains(expected), "{ptx}");
+    }
+}
