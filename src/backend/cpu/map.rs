@@ -10,7 +10,7 @@ use super::buffer::{Buffer, Strided, copy};
 use super::tiles::Tiled;
 use super::{fault_in, workers};
 use crate::Result;
-use crate::backend::plan::{MapPlan, seek, volume};
+use crate::backend::plan::{MapPlan, volume};
 
 /// The elements of a run: the buffers of all operands stay in the first-level cache.
 const RUN: u64 = 1024;
@@ -70,12 +70,6 @@ pub(super) unsafe fn walk<F: FnMut(&[Cursor], usize, &Cell<&'static str>)>(
     })
 }
 
-fn addresses(plan: &MapPlan, position: u64) -> SmallVec<[u64; 12]> {
-    let mut addresses: SmallVec<_> = plan.ports.iter().map(|port| port.address).collect();
-    seek(&mut addresses, &plan.axes, position);
-    addresses
-}
-
 /// It walks the plan that it was made for, or a tile with that plan's strides.
 struct Walker {
     /// Whether a run may cross from one row into the next.
@@ -118,7 +112,7 @@ impl Walker {
         while position < end {
             let row_left = if self.joins_rows { RUN } else { axes[0].len - position % axes[0].len };
             let len = RUN.min(row_left).min(end - position);
-            let addresses = addresses(plan, position);
+            let addresses = plan.addresses(position);
             for (i, (port, buffer)) in ports.iter().zip(&self.buffers).enumerate() {
                 let address = buffer.as_ref().map_or(addresses[i], Buffer::address);
                 cursors[i] = Cursor {
@@ -161,7 +155,7 @@ impl Walker {
             }
             (address, line) = match line + 1 < rows.0 {
                 true => (address.wrapping_add_signed(rows.1 - step * column as i64), line + 1),
-                false => (addresses(plan, position + done)[i], 0),
+                false => (plan.addresses(position + done)[i], 0),
             };
             column = 0;
         }

@@ -1,10 +1,8 @@
 //! An elementwise loop with a transposed input, cut into tiles. Walked row by row, such an input
 //! would cost a cache line for each element.
 
-use smallvec::SmallVec;
-
 use super::buffer::{Buffer, Strided, copy};
-use crate::backend::plan::{MapPlan, seek, volume};
+use crate::backend::plan::{MapPlan, volume};
 
 /// A tile's rows and columns are long enough for the processor to fetch ahead along them, while it
 /// stays in the second-level cache.
@@ -77,8 +75,8 @@ impl Tile<'_> {
         let (MapPlan { ports, axes, .. }, [down, across]) = (&self.whole.0, self.whole.grid());
         let (row, column) = (number % down * HEIGHT, number / down % across * WIDTH);
         let matrix = number / down / across;
-        let mut addresses: SmallVec<[_; 12]> = ports.iter().map(|port| port.address).collect();
-        seek(&mut addresses, axes, (matrix * axes[1].len + row) * axes[0].len + column);
+        let first = (matrix * axes[1].len + row) * axes[0].len + column;
+        let mut addresses = self.whole.0.addresses(first);
 
         let (height, width) = (HEIGHT.min(axes[1].len - row), WIDTH.min(axes[0].len - column));
         (self.plan.axes[1].len, self.plan.axes[0].len) = (height, width);

@@ -1,8 +1,9 @@
 //! How an elementwise loop is laid over threads.
 
 use cuda_std::__private::{Divisor, MAX_AXES, MapKernel, MapShape, Mode, Operand, THREADS};
+use smallvec::SmallVec;
 
-use super::{Axes, Ports, bits_for, simplify};
+use super::{Axes, Ports, bits_for, seek, simplify};
 use crate::backend::{Dimensions, Params};
 
 const WARP_BITS: u32 = 5;
@@ -33,6 +34,13 @@ impl MapPlan {
     pub fn new(ports: Ports, inputs: usize, mut axes: Axes) -> Self {
         simplify(&mut axes, ports.len(), inputs);
         Self { ports, inputs, axes }
+    }
+
+    /// Each port's address at this position in the loop.
+    pub fn addresses(&self, position: u64) -> SmallVec<[u64; 12]> {
+        let mut addresses: SmallVec<_> = self.ports.iter().map(|port| port.address).collect();
+        seek(&mut addresses, &self.axes, position);
+        addresses
     }
 
     /// The axis along which some operand's elements lie closer together than along the first.
