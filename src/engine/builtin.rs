@@ -6,7 +6,7 @@
 use cuda_std::__private::{Kind, MapKernel, Others, ReduceKernel};
 use smallvec::SmallVec;
 
-use super::operand::{Input, common_shape};
+use super::operand::Input;
 use super::{cast, map, reduce};
 use crate::array::Untyped;
 use crate::array::types::{carrier, unsigned, wider};
@@ -190,10 +190,7 @@ pub(crate) fn fold(
     inputs: &[Input<'_>],
     axes: &Axes,
 ) -> Result<Untyped> {
-    let (name, kinds) = (instances[0].name, instances[0].first.inputs);
-    let device = Untyped::common_device(name, inputs.iter().filter_map(|input| input.array()))?;
-    let shape = axes.result_shape(name, &common_shape(name, kinds, inputs)?)?;
-    let output = Untyped::unbound(device, dtype, &shape)?;
+    let output = reduce::new_output(instances[0], dtype, inputs, axes)?;
     fold_into(instances, &output, inputs, axes)?;
     Ok(output)
 }

@@ -6,7 +6,20 @@ use super::operand::{Input, Loop, bind, common_shape};
 use super::record::Function;
 use crate::array::{Layout, Untyped};
 use crate::backend::plan::Static;
-use crate::{Axes, Result};
+use crate::{Axes, DType, Result};
+
+/// An array of `dtype` for the result of `kernel`, or of another instance of its function.
+pub(super) fn new_output(
+    kernel: &ReduceKernel,
+    dtype: DType,
+    inputs: &[Input<'_>],
+    axes: &Axes,
+) -> Result<Untyped> {
+    let (name, kinds) = (kernel.name, kernel.first.inputs);
+    let device = Untyped::common_device(name, inputs.iter().filter_map(|input| input.array()))?;
+    let shape = axes.result_shape(name, &common_shape(name, kinds, inputs)?)?;
+    Untyped::unbound(device, dtype, &shape)
+}
 
 /// Applies `kernel`, into a new array.
 pub(crate) fn run(
@@ -14,11 +27,7 @@ pub(crate) fn run(
     inputs: &[Input<'_>],
     axes: &Axes,
 ) -> Result<Untyped> {
-    let device =
-        Untyped::common_device(kernel.name, inputs.iter().filter_map(|input| input.array()))?;
-    let shape =
-        axes.result_shape(kernel.name, &common_shape(kernel.name, kernel.first.inputs, inputs)?)?;
-    let output = Untyped::unbound(device, kernel.output, &shape)?;
+    let output = new_output(kernel, kernel.output, inputs, axes)?;
     run_into(kernel, &output, inputs, axes)?;
     Ok(output)
 }
