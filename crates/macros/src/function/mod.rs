@@ -1,15 +1,17 @@
-//! What the three kernel macros share: the options, the instances of a generic function, and the
-//! items that take the function's place.
+//! What the kernel macros share: an annotated function, and the instances of a generic one.
 
+mod body;
+mod entries;
+mod marker;
+mod options;
 mod reexport;
 
 use proc_macro2::{Ident, Span, TokenStream};
-use quote::{ToTokens, format_ident, quote};
+use quote::{ToTokens, quote};
 use syn::parse::{ParseStream, Parser};
-use syn::punctuated::Punctuated;
-use syn::spanned::Spanned;
-use syn::{Error, Expr, FnArg, GenericParam, ItemFn, PatType, Result, Token, Type};
+use syn::{Error, FnArg, GenericParam, ItemFn, PatType, Result, Type};
 
+pub use self::body::with_lifetimes;
 use crate::{hash, portable};
 
 /// An annotated function.
@@ -95,69 +97,6 @@ impl Function {
         }
     }
 
-    fn parse_options(&mut self, input: ParseStream, known: &[&str]) -> Result<()> {
-        while !input.is_empty() {
-            let name: Ident = input.parse()?;
-            if self
-                .options
-                .iter()
-                .map(|o| &o.0)
-                .chain(self.lists.iter().map(|l| &l.0))
-                .any(|seen| *seen == name)
-            {
-                return Err(Error::new_spanned(&name, format!("`{name}` is given twice")));
-            }
-            input.parse::<Token![=]>()?;
-            if self.item.sig.generics.type_params().any(|parameter| parameter.ident == name) {
-                let types = self.parse_types(input)?;
-                self.lists.push((name, types));
-            } else if !known.iter().any(|option| name == option) {
-                let options: String = known
-                    .iter()
-                    .filter(|o| !o.starts_with('_'))
-                    .map(|o| format!(", `{o}`"))
-                    .collect();
-                let message = format!(
-                    "unknown option `{name}`; expected one of: a type parameter's name{options}"
-                );
-                return Err(Error::new_spanned(name, message));
-            } else if name == "output" {
-                self.options.push((name, input.parse::<Type>()?.into_token_stream()));
-            } else {
-                self.options.push((name, input.parse::<Expr>()?.into_token_stream()));
-            }
-            if !input.is_empty() {
-                input.parse::<Token![,]>()?;
-            }
-        }
-        Ok(())
-    }
-
-    fn parse_types(&self, input: ParseStream) -> Result<Vec<Type>> {
-        let list = Punctuated::<Type, Token![,]>::parse_terminated;
-        if input.peek(syn::token::Bracket) {
-            let content;
-            syn::bracketed!(content in input);
-            return Ok(list(&content)?.into_iter().collect());
-        }
-        let (name, std): (Ident, _) = (input.parse()?, &self.std);
-        let (integers, floats) =
-            (quote!(u8, i32, u32, i64, u64), quote!(f32, f64, #std::f16, #std::bf16));
-        let types = match name.to_string().as_str() {
-            "all" => quote!(#floats, #integers, bool),
-            "numbers" => quote!(#floats, #integers),
-            "floats" => floats,
-            "integers" => integers,
-            "bits" => quote!(#integers, bool),
-            _ => {
-                let message =
-                    "expected `[f32, …]`, `all`, `numbers`, `floats`, `integers` or `bits`";
-                return Err(Error::new_spanned(name, message));
-            }
-        };
-        Ok(list.parse2(types)?.into_iter().collect())
-    }
-
     pub fn name(&self) -> &Ident {
         &self.item.sig.ident
     }
@@ -199,260 +138,6 @@ impl Function {
         instances
     }
 
-    /// The items that stand in for the function. Its name becomes a function that returns a marker
-    /// of the same name: unlike a unit struct, a function does not stop variables having that name.
-    pub fn declare(&self) -> TokenStream {
-        let ItemFn { attrs, vis, sig, block } = &self.item;
-        let name = self.name();
-        let (docs, others): (Vec<_>, Vec<_>) =
-            attrs.iter().partition(|attr| attr.path().is_ident("doc"));
-        let inline = (!others.iter().any(|attr| attr.path().is_ident("inline")))
-            .then(|| quote!(#[inline(always)]));
-        let call = syn::Signature { ident: Ident::new("call", name.span()), ..sig.clone() };
-        let marker = if self.clashes {
-            self.private_marker(&call)
-        } else {
-            quote!(#[doc(hidden)] #[allow(non_camel_case_types)] #vis struct #name {})
-        };
-        quote! {
-            #marker
-
-            #(#docs)*
-            #[allow(dead_code)]
-            #vis fn #name() -> #name {
-                #name {}
-            }
-
-            impl #name {
-                #(#docs)*
-                #(#others)*
-                #inline
-                #[allow(clippy::missing_safety_doc, const_item_mutation)]
-                #vis #call #block
-            }
-        }
-    }
-
-    /// The marker under a private name. Elsewhere that name is the module's, so the module gets a
-    /// `call` too.
-    fn private_marker(&self, call: &syn::Signature) -> TokenStream {
-        let (name, vis, callee) = (self.name(), &self.item.vis, self.callee());
-        let names: Vec<_> = (0..call.inputs.len()).map(|i| format_ident!("__input{i}")).collect();
-        let inputs = names
-            .iter()
-            .zip(self.parameters())
-            .map(|(name, PatType { ty, .. })| -> FnArg { syn::parse_quote!(#name: #ty) });
-        let (call, unsafety) =
-            (syn::Signature { inputs: inputs.collect(), ..call.clone() }, call.unsafety);
-        quote! {
-            #[doc(hidden)]
-            pub mod __marker {
-                #[allow(non_camel_case_types)]
-                pub struct #name {}
-            }
-
-            #[allow(non_camel_case_types)]
-            type #name = __marker::#name;
-
-            #[doc(hidden)]
-            #[inline(always)]
-            #[allow(dead_code, clippy::all)]
-            #vis #call {
-                #unsafety { #callee(#(#names),*) }
-            }
-        }
-    }
-
-    /// A type `__Body<…>` with the function's type parameters, and the head of an `impl` of
-    /// `behaviour` for it.
-    pub fn body_impl(&self, behaviour: TokenStream) -> TokenStream {
-        self.impl_head(&self.item.sig.generics, behaviour)
-    }
-
-    /// [`Self::body_impl`] for a function of elements. What a slice of a generic type needs is
-    /// checked for each instance.
-    pub fn element_impl(&self, behaviour: TokenStream) -> TokenStream {
-        let (std, mut generics) = (&self.std, self.item.sig.generics.clone());
-        for parameter in self.parameters().filter(|_| !self.lists.is_empty()) {
-            if let Some(element) = slice_element(&parameter.ty) {
-                let element = with_lifetimes(element);
-                let bound = syn::parse_quote!(#element: #std::DeviceCopy + ::core::marker::Sync);
-                generics.make_where_clause().predicates.push(bound);
-            }
-        }
-        self.impl_head(&generics, behaviour)
-    }
-
-    fn impl_head(&self, generics: &syn::Generics, behaviour: TokenStream) -> TokenStream {
-        let names = self.lists.iter().map(|(name, _)| name);
-        let (generics, _, clause) = generics.split_for_impl();
-        quote!(impl #generics #behaviour for __Body<#(#names),*> #clause)
-    }
-
-    pub fn body_struct(&self) -> TokenStream {
-        let names: Vec<_> = self.lists.iter().map(|(name, _)| name).collect();
-        // The trait is local, or rustc could not tell that two instances' impls do not overlap.
-        quote! {
-            struct __Body<#(#names),*>(::core::marker::PhantomData<(#(#names,)*)>);
-            trait __Elided {
-                type Static: ?::core::marker::Sized;
-            }
-            impl<__T: ?::core::marker::Sized> __Elided for fn(&'static ()) -> ::core::marker::PhantomData<__T> {
-                type Static = __T;
-            }
-        }
-    }
-
-    /// The function itself, inside an `impl` from [`Self::body_impl`].
-    pub fn callee(&self) -> TokenStream {
-        let (name, types) = (self.name(), self.lists.iter().map(|(name, _)| name));
-        quote!(#name::call::<#(#types),*>)
-    }
-
-    /// The constant `__OTHERS`, for descriptors of type `kernel`: how a built-in function serves the
-    /// types that it does not list.
-    pub fn others(&self, kernel: TokenStream) -> TokenStream {
-        let std = &self.std;
-        let list = self.option("_others").map_or(quote!(&[]), |list| {
-            quote!({
-                use #std::__private::Others::*;
-                &#list
-            })
-        });
-        quote! {
-            #[cfg(not(target_arch = "nvptx64"))]
-            const __OTHERS: &[#std::__private::Others<#std::__private::#kernel>] = #list;
-        }
-    }
-
-    /// The descriptor of one PTX entry.
-    pub fn entry(
-        &self,
-        symbol: &str,
-        digest: TokenStream,
-        bounds: TokenStream,
-        thread: TokenStream,
-    ) -> TokenStream {
-        let std = &self.std;
-        let archive = match std::env::var_os("CUPRUM_KERNEL_ARCHIVE") {
-            Some(_) => quote!(Some(::core::include_bytes!(::core::env!("CUPRUM_KERNEL_ARCHIVE")))),
-            None => quote!(None),
-        };
-        quote!(#std::__private::Entry::new(::core::env!("CARGO_PKG_NAME"), #symbol, #digest, #archive, #bounds, #thread))
-    }
-
-    /// The PTX entry and the descriptor of a loop around `body`, whose trait `behaviour` is `Map` or
-    /// `Reduce`.
-    pub fn loop_entry(
-        &self,
-        symbol: &str,
-        body: TokenStream,
-        behaviour: &str,
-    ) -> (TokenStream, TokenStream) {
-        let (std, source) = (&self.std, self.digest);
-        let private = quote!(#std::__private);
-        let shape = format_ident!("{behaviour}Shape");
-        let engine = format_ident!("{}_thread", behaviour.to_lowercase());
-        let behaviour = format_ident!("{behaviour}");
-        let operands = quote!(<#body as #private::#behaviour>::OPERANDS);
-        let digest = quote!(#source ^ <#body as #private::#behaviour>::TYPES);
-        let params = quote!(#private::Params<#private::#shape, { #operands }>);
-        let run = quote!(#private::#engine::<#body, { #operands }>);
-        let gpu = quote! {
-            #[cfg(target_arch = "nvptx64")]
-            const _: () = {
-                #[unsafe(export_name = #symbol)]
-                unsafe extern "ptx-kernel" fn entry(_: #params) {
-                    #private::mark_entry!(#private::THREADS, 0, 0, 0, #digest);
-                    unsafe { #run(#private::Constant::<#params>::first_parameter()) }
-                }
-            };
-        };
-        // For Cuprum's own tests: the CPU device then runs the GPU's loop, thread by thread.
-        let thread = match self.option("_emulate") {
-            Some(_) => {
-                quote!(Some(|params| unsafe { #run(#private::Constant::new(&*(*params).cast::<#params>())) }))
-            }
-            None => quote!(None),
-        };
-        (gpu, self.entry(symbol, digest, quote!(#private::Entry::LOOP_BOUNDS), thread))
-    }
-
-    /// The PTX entry and the descriptor of the piece that does `role` for `body`.
-    pub fn piece_entry(
-        &self,
-        role: &str,
-        symbol: &str,
-        body: &TokenStream,
-        behaviour: &str,
-    ) -> (TokenStream, TokenStream) {
-        let (std, source, symbol) = (&self.std, self.digest, format!("__piece_{role}_{symbol}"));
-        let (role, behaviour) = (format_ident!("{role}"), format_ident!("{behaviour}"));
-        let private = quote!(#std::__private);
-        let digest = quote!(#source ^ <#body as #private::#behaviour>::TYPES);
-        let gpu = quote! {
-            #[cfg(target_arch = "nvptx64")]
-            const _: () = {
-                #[unsafe(export_name = #symbol)]
-                unsafe extern "ptx-kernel" fn entry() {
-                    #private::mark_entry!(0, 0, 0, 0, #digest);
-                    unsafe { #private::piece::#role::<#body>() }
-                }
-            };
-        };
-        (gpu, self.entry(&symbol, digest, quote!(#private::Entry::LOOP_BOUNDS), quote!(None)))
-    }
-
-    /// For a function of elements: the tuple of its parameters' types, and names to bind them to.
-    pub fn element_inputs(&self) -> Result<(TokenStream, Vec<Ident>)> {
-        if let Some(token) = &self.item.sig.unsafety {
-            return Err(Error::new_spanned(
-                token,
-                "this function is called from safe code, so it cannot be unsafe",
-            ));
-        }
-        if let Some(ninth) = self.parameters().nth(8) {
-            return Err(Error::new_spanned(ninth, "this function can take up to eight parameters"));
-        }
-        let spelled = |parameter: &PatType| match unwrapped(&parameter.ty) {
-            Type::Reference(syn::TypeReference { elem, .. }) => {
-                let target = with_lifetimes(elem);
-                quote!(&'static #target)
-            }
-            other => quote!(#other),
-        };
-        let all = self.parameters().map(spelled);
-        let names = (0..self.parameters().count()).map(|i| format_ident!("__input{i}")).collect();
-        Ok((quote!((#(#all,)*)), names))
-    }
-
-    /// For a function of elements: `__Body`, and its `__Call::In`, the tuple that the caller supplies.
-    pub fn element_body(&self) -> TokenStream {
-        let std = &self.std;
-        // The caller passes an array for a slice as for an element, so both count as the element.
-        let element =
-            |PatType { ty, .. }: &PatType| with_lifetimes(slice_element(ty).unwrap_or(ty));
-        let supplied = self.parameters().filter(|parameter| !is_index(parameter)).map(element);
-        // For another type named `Index` the loop would expect an array, and the caller pass none.
-        let check = |PatType { ty, .. }: &PatType| {
-            let assert = Ident::new("assert_index", ty.span());
-            quote!(#std::__private::#assert::<#ty>();)
-        };
-        let checks = self.parameters().filter(|parameter| is_index(parameter)).map(check);
-        let (body_struct, impl_call) = (self.body_struct(), self.body_impl(quote!(__Call)));
-        quote! {
-            #body_struct
-            trait __Call {
-                type In;
-                const CHECKS: ();
-            }
-            #impl_call {
-                type In = (#(#supplied,)*);
-                const CHECKS: () = { #(#checks)* };
-            }
-        }
-    }
-
     pub fn return_type(&self) -> Result<&Type> {
         match &self.item.sig.output {
             syn::ReturnType::Type(_, output) => Ok(output),
@@ -472,12 +157,6 @@ pub fn unwrapped(ty: &Type) -> &Type {
     }
 }
 
-/// `ty` with `'static` for the lifetimes that it leaves out, for use beside [`Function::body_struct`].
-/// A macro cannot see those, and a return type is where Rust fills them in.
-pub fn with_lifetimes(ty: &Type) -> TokenStream {
-    quote!(<fn(&'static ()) -> ::core::marker::PhantomData<#ty> as __Elided>::Static)
-}
-
 /// Makes errors in `tokens` point at `place`.
 pub fn located_at(tokens: TokenStream, place: Span) -> TokenStream {
     let each = tokens.into_iter().map(|mut token| {
@@ -485,16 +164,6 @@ pub fn located_at(tokens: TokenStream, place: Span) -> TokenStream {
         token
     });
     each.collect()
-}
-
-/// The `T` of a `&[T]`.
-fn slice_element(ty: &Type) -> Option<&Type> {
-    let Type::Reference(reference) = unwrapped(ty) else { return None };
-    if let Type::Slice(slice) = unwrapped(&reference.elem) { Some(&slice.elem) } else { None }
-}
-
-fn is_index(parameter: &PatType) -> bool {
-    last_name(&parameter.ty).is_some_and(|name| name == "Index")
 }
 
 pub fn last_name(ty: &Type) -> Option<&Ident> {
