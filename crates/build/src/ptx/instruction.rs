@@ -1,4 +1,4 @@
-//! Reads one line of a function's body.
+//! Reads and replaces the instructions of a function's body.
 
 /// An instruction with no guard, alone on its line.
 pub(super) struct Instruction<'a> {
@@ -28,4 +28,18 @@ impl<'a> Instruction<'a> {
     pub(super) fn kind(&self) -> &'a str {
         self.opcode.rsplit('.').next().unwrap_or_default()
     }
+}
+
+/// A function's `body`, with each instruction replaced by what `change` makes of its line, if anything.
+pub(super) fn rewritten<'a>(
+    body: &'a str,
+    mut change: impl FnMut(&'a str, Instruction<'a>) -> Option<String>,
+) -> String {
+    let mut text = String::with_capacity(body.len());
+    for line in body.split_inclusive('\n') {
+        let code = line.trim_end_matches('\n');
+        let changed = Instruction::parse(code).and_then(|it| change(code, it));
+        text.extend([changed.as_deref().unwrap_or(code), &line[code.len()..]]);
+    }
+    text
 }

@@ -4,18 +4,13 @@
 //! - Told to store the low bits of a register that holds a float, it converts the float's value.
 
 use super::Item;
-use super::instruction::Instruction;
+use super::instruction::{Instruction, rewritten};
 
 pub(super) fn mend(item: &mut Item) {
-    if !item.body.lines().any(|line| mended(line).is_some()) {
-        return;
-    }
-    let line = |line: &str| mended(line).unwrap_or_else(|| line.to_owned()) + "\n";
-    item.body = item.body.lines().map(line).collect();
+    item.body = rewritten(&item.body, |_, it| mended(&it));
 }
 
-fn mended(line: &str) -> Option<String> {
-    let it = Instruction::parse(line)?;
+fn mended(it: &Instruction<'_>) -> Option<String> {
     let (opcode, name) = (it.opcode, it.name());
     match (name, it.kind(), &it.operands[..]) {
         ("neg" | "abs", "s16", [to, from]) => Some(format!(

@@ -14,7 +14,7 @@ use std::collections::HashMap;
 use std::iter;
 
 use super::Item;
-use super::instruction::Instruction;
+use super::instruction::{Instruction, rewritten};
 
 /// Whether the compiler wrote this line as part of a `%`. If so, returns the register of the quotient.
 pub(super) fn quotient(code: &str) -> Option<&str> {
@@ -33,26 +33,22 @@ pub(super) fn mend(item: &mut Item) {
         quotients: &item.quotients,
         definitions: definitions.map(|it| (it.operands[0], it)).collect(),
     };
-    let (mut body, mut unknown) = (String::new(), Vec::new());
-    for line in item.body.lines() {
-        let mended = Instruction::parse(line).and_then(|it| {
-            let (kind, to) = (it.kind(), it.operands[0]);
-            if let Some((x, y)) = function.remainder(&it) {
-                return Some(call(kind, to, x, y));
-            }
-            if let Some(remainder) = function.guarded(&it) {
-                return Some(format!("mov.{kind} {to},{remainder};"));
-            }
-            // With a divisor of 1 the expansion is a subtraction, which is exact.
-            if !["neg", "add", "sub"].contains(&it.name()) {
-                let misused = it.operands[1..].iter().filter(|source| function.is_quotient(source));
-                unknown.extend(misused.map(|&source| source.to_owned()));
-            }
-            None
-        });
-        body.push_str(mended.as_deref().unwrap_or(line));
-        body.push('\n');
-    }
+    let mut unknown = Vec::new();
+    let body = rewritten(&item.body, |_, it| {
+        let (kind, to) = (it.kind(), it.operands[0]);
+        if let Some((x, y)) = function.remainder(&it) {
+            return Some(call(kind, to, x, y));
+        }
+        if let Some(remainder) = function.guarded(&it) {
+            return Some(format!("mov.{kind} {to},{remainder};"));
+        }
+        // With a divisor of 1 the expansion is a subtraction, which is exact.
+        if !["neg", "add", "sub"].contains(&it.name()) {
+            let misused = it.operands[1..].iter().filter(|source| function.is_quotient(source));
+            unknown.extend(misused.map(|&source| source.to_owned()));
+        }
+        None
+    });
     (item.body, item.quotients) = (body, unknown);
 }
 

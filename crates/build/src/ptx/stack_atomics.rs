@@ -4,7 +4,7 @@
 //! fault. No other thread can reach that memory, so plain accesses do.
 
 use super::Item;
-use super::instruction::Instruction;
+use super::instruction::{Instruction, rewritten};
 
 const UPDATES: [&str; 8] = ["add", "and", "cas", "exch", "max", "min", "or", "xor"];
 
@@ -18,17 +18,11 @@ pub(super) fn mend(item: &mut Item, exposed: bool) {
     if !(item.body.contains("atom.") || exposed && item.body.contains(".sys.")) {
         return;
     }
-    let mut body = String::new();
-    for line in item.body.lines() {
-        let mended = Instruction::parse(line).and_then(|it| match it.name() {
-            "atom" if it.has("local") => Some(format!("{{\n{}}}", plain(&it, "", ".local")?)),
-            "atom" | "ld" | "st" if exposed && is_generic_atomic(&it) => either(line, &it),
-            _ => None,
-        });
-        body.push_str(mended.as_deref().unwrap_or(line));
-        body.push('\n');
-    }
-    item.body = body;
+    item.body = rewritten(&item.body, |line, it| match it.name() {
+        "atom" if it.has("local") => Some(format!("{{\n{}}}", plain(&it, "", ".local")?)),
+        "atom" | "ld" | "st" if exposed && is_generic_atomic(&it) => either(line, &it),
+        _ => None,
+    });
 }
 
 fn is_generic_atomic(it: &Instruction<'_>) -> bool {
