@@ -1,4 +1,4 @@
-//! `pow` and `hypot`, with no branch.
+//! `pow` and `hypot`. The one branch is a GPU's, around the rare cases of `pow`.
 //!
 //! An error in y ln x becomes the relative error of x^y, and y ln x can be 88 in `f32`. So the
 //! logarithm is carried as the sum of two floats. `f64` would be simpler there, and most cards are
@@ -49,9 +49,9 @@ fn logarithm<T: Real>(x: T) -> (T, T) {
     (sum, (fma(k, low, near_rest) + sum_rest) + rest)
 }
 
-/// `sign` × e^(`high` + `low`), for |`high`| ≤ [`extreme`].
+/// e^(`high` + `low`), for |`high`| ≤ [`extreme`].
 #[inline(always)]
-fn exponential<T: Real>(sign: T, high: T, low: T) -> T {
+fn exponential<T: Real>(high: T, low: T) -> T {
     let (rounder, ln_2) = (T::ROUNDER + T::BIAS + T::BIAS, short_ln_2::<T>());
     // Only in `f64` can `low` take r out of the polynomial's range.
     let rounded = fma(if T::IS_DOUBLE { high + low } else { high }, of(LOG2_E), rounder);
@@ -66,26 +66,42 @@ fn exponential<T: Real>(sign: T, high: T, low: T) -> T {
         false => interleaved(r.cast(), EXP_M1).cast(),
     };
     let rest = fma(r * r, tail, r_low + error);
-    fma(rest, first, one_more * first) * (second * sign)
+    fma(rest, first, one_more * first) * second
 }
 
 #[inline(always)]
 pub(crate) fn pow<T: Real>(x: T, y: T) -> T {
+    let (high, low) = logarithm(x.abs());
+    let product = y * high;
+    let power = exponential(product, fma(y, low, fma(y, high, -product)));
+    per_target! {
+        // The first test holds just for a positive, finite `x`. The rest is a third of the instructions.
+        gpu: if (x + x > x) & (product.abs() <= extreme()) {
+            power
+        } else {
+            core::hint::cold_path();
+            in_any_case(x, y, high, power)
+        },
+        // A branch would keep the loop from being vectorised.
+        cpu: in_any_case(x, y, high, power),
+    }
+}
+
+/// x^y, from ln |x| and |x|^y. Those need to be right only where they are finite.
+#[inline(always)]
+fn in_any_case<T: Real>(x: T, y: T, logarithm: T, power: T) -> T {
     // |y| mod 2. It is NaN for an infinite y, which counts as even.
     let parity = fma((y * of(0.5)).trunc(), of(-2.0), y).abs();
-    let is_complex = (x < T::ZERO) & (x > T::LOWEST) & (parity > T::ZERO);
+    let is_complex = (x + x < x) & (parity > T::ZERO);
     let sign = if is_complex { T::NAN } else { T::ONE };
     let sign = if parity == T::ONE { T::ONE.copysign(x) } else { sign };
 
     let base = x.abs();
-    let (high, low) = logarithm(base);
-    let product = y * high;
-    let power = exponential(sign, product, fma(y, low, fma(y, high, -product)));
-
-    let exponent = y * unless_special(base, high);
+    let exponent = y * unless_special(base, logarithm);
     let is_one = (y == T::ZERO) | (x == T::ONE) | (base == T::ONE) & (y.abs() == T::HIGHEST);
     let limit = sign * if exponent < T::ZERO { T::ZERO } else { exponent * T::HIGHEST };
-    select_unpredictable(exponent.abs() <= extreme(), power, if is_one { T::ONE } else { limit })
+    let beyond = if is_one { T::ONE } else { limit };
+    select_unpredictable(exponent.abs() <= extreme(), power * sign, beyond)
 }
 
 #[inline(always)]
