@@ -317,6 +317,38 @@ impl Team {
         }
     }
 
+    /// The total of a whole run, on at least [`PACKETS`] lanes. The tree is that of
+    /// [`scan_lanes`](Self::scan_lanes) and [`join_parts`], but neighbouring lanes first divide the
+    /// turns among them, which takes a third of the shuffles.
+    #[inline(always)]
+    unsafe fn join_run<T: Copy>(&self, totals: [T; PACKETS], join: &impl Fn(T, T) -> T) -> T {
+        // SAFETY: the caller's promise.
+        unsafe {
+            let early = self.trade(1, [totals[0], totals[1]], join);
+            let late = self.trade(1, [totals[2], totals[3]], join);
+            let mut total = self.trade(2, [early, late], join);
+            for level in PACKETS.ilog2()..WARP_SIZE.ilog2() {
+                if 1 << level < self.lanes {
+                    total = self.trade(1 << level, [total; 2], join);
+                }
+            }
+            let half = self.trade(1, [total; 2], join);
+            self.trade(2, [half; 2], join)
+        }
+    }
+
+    /// Of two lanes whose numbers differ in `bit`, the earlier gets their first `values` joined, and
+    /// the later their second.
+    #[inline(always)]
+    unsafe fn trade<T: Copy>(&self, bit: u32, values: [T; 2], join: &impl Fn(T, T) -> T) -> T {
+        let is_earlier = self.lane & bit == 0;
+        let given = if is_earlier { values[1] } else { values[0] };
+        // SAFETY: the caller's promise.
+        let other = unsafe { self.read_lane(given, self.lane ^ bit) };
+        let (left, right) = if is_earlier { (values[0], other) } else { (other, values[1]) };
+        join(left, right)
+    }
+
     #[inline(always)]
     fn run_start(&self, tile: Tile) -> usize {
         tile.start - self.lane as usize * PACKET
@@ -355,8 +387,17 @@ impl<T: Copy> Carry<T> {
         // SAFETY: after each meeting, the threads are known to be exchanging `T`s of like tiles.
         unsafe {
             team.meet_lanes(purpose);
-            let (turns, in_turn) = team.scan_lanes::<T, SCANS>(tile, totals, join);
-            let (in_run, run) = join_parts(turns, in_turn, join);
+            let (in_run, run) = match (tile.room, totals) {
+                (None, [Some(a), Some(b), Some(c), Some(d)])
+                    if !SCANS && team.lanes >= PACKETS as u32 =>
+                {
+                    ([None; PACKETS], Some(team.join_run([a, b, c, d], join)))
+                }
+                _ => {
+                    let (turns, in_turn) = team.scan_lanes::<T, SCANS>(tile, totals, join);
+                    join_parts(turns, in_turn, join)
+                }
+            };
             let mut base = self.0;
             if team.warps == 1 {
                 self.0 = run.map_or(base, |run| join(base, run));
