@@ -7,6 +7,11 @@ use core::ops::{Deref, DerefMut};
 
 #[cfg(not(target_arch = "nvptx64"))]
 use crate::cpu;
+#[cfg(target_arch = "nvptx64")]
+use crate::number::DType;
+use crate::number::Number;
+#[cfg(not(target_arch = "nvptx64"))]
+use crate::number::Portable;
 
 /// A [`Shared`](crate::shared::Shared) array of the block: `shared![f32; 256]`.
 ///
@@ -195,8 +200,8 @@ impl<T: Copy> Shared<T> {
     }
 }
 
-impl Shared<u32> {
-    /// Adds to an element atomically, wrapping. It is faster than an atomic through
+impl<T: Number> Shared<T> {
+    /// Adds to an element as [`atomic::add`](crate::atomic::add) does. It is faster than that through
     /// [`as_ptr`](Self::as_ptr), and like that is not checked for races.
     ///
     /// # Safety
@@ -205,15 +210,21 @@ impl Shared<u32> {
     /// every other thread's [`read`](Self::read) or [`write`](Self::write) of it.
     #[inline(always)]
     #[cfg_attr(not(target_arch = "nvptx64"), track_caller)]
-    pub unsafe fn atomic_add(self, index: usize, value: u32) {
+    pub unsafe fn atomic_add(self, index: usize, value: T) {
         let address = self.address_of(index, 1);
         // SAFETY: the caller's promise. On the CPU, a block's threads take turns.
         unsafe {
             per_target! {
-                gpu: asm!("red.shared.add.u32 [{}], {};", in(reg32) address, in(reg32) value, options(nostack)),
+                gpu: match T::DTYPE {
+                    DType::I32 | DType::U32 => asm!("red.shared.add.u32 [{}], {};", in(reg32) address, in(reg32) value.cast::<u32>(), options(nostack)),
+                    DType::I64 | DType::U64 => asm!("red.shared.add.u64 [{}], {};", in(reg32) address, in(reg64) value.cast::<u64>(), options(nostack)),
+                    DType::F32 => asm!("red.shared.add.f32 [{}], {};", in(reg32) address, in(reg32) value.cast::<f32>(), options(nostack)),
+                    DType::F64 => asm!("red.shared.add.f64 [{}], {};", in(reg32) address, in(reg64) value.cast::<f64>(), options(nostack)),
+                    _ => _ = crate::atomic::add(pointer_to(address).cast(), value),
+                },
                 cpu: {
-                    let element = pointer_to(address).cast::<u32>();
-                    *element = value.wrapping_add(*element);
+                    let element = pointer_to(address).cast::<T>();
+                    *element = (Portable(*element) + Portable(value)).0;
                 },
             }
         }

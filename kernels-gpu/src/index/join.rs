@@ -121,7 +121,7 @@ pub unsafe fn join_wide<T: AnyElement>(#[grid_constant] job: &Join) {
 /// # Safety
 ///
 /// As for [`join_wide`], with a block for each tile, and dynamic shared memory for the widest.
-#[kernel(T = [u8, u16, u32, u64], max_threads = THREADS, min_blocks = 5)]
+#[kernel(T = [u8, u16, u32, u64], max_threads = THREADS, min_blocks = 4)]
 pub unsafe fn join_narrow<T: Element>(#[grid_constant] job: &Join) {
     let (tile, sources) = (Shared::<T>::dynamic(), shared![[u64; 2]; TILE_BYTES]);
     let (widest, pitch) = ((TILE_BYTES / size_of::<T>()) as u64, pitch(size_of::<T>()) as u32);

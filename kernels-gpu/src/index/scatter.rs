@@ -225,7 +225,8 @@ unsafe fn through_bins<T: Number, A: Number>(job: &Scatter, all_fit: bool) {
         }
         thread::sync_threads();
 
-        let own_copy = slots.as_ptr().add((thread & last_copy) as usize);
+        let copy = (thread & last_copy) as usize;
+        let own_copy = slots.slice(copy, slots.len() - copy);
         let mut number = thread_number();
         while number < job.walk.threads {
             job.run(
@@ -235,15 +236,15 @@ unsafe fn through_bins<T: Number, A: Number>(job: &Scatter, all_fit: bool) {
                     if combine == Combine::Replace {
                         return;
                     }
-                    let offset = to.wrapping_sub(target) as usize;
-                    let place = match all_fit {
-                        true => own_copy.byte_add(((offset as u32) << job.copy_bits) as usize),
-                        false => match claims.claim((offset / size_of::<A>()) as u32) {
-                            Some(slot) => own_copy.add(slot as usize),
-                            None => to as *mut A,
-                        },
-                    };
-                    combine.apply_atomically(place, value.cast());
+                    let bin = (to.wrapping_sub(target) / size_of::<A>() as u64) as u32;
+                    let slot = if all_fit { Some(bin << job.copy_bits) } else { claims.claim(bin) };
+                    match (slot.map(|slot| slot as usize), combine) {
+                        (Some(slot), Combine::Add) => own_copy.atomic_add(slot, value.cast()),
+                        (Some(slot), _) => {
+                            combine.apply_atomically(own_copy.as_ptr().add(slot), value.cast())
+                        }
+                        (None, _) => combine.apply_atomically(to as *mut A, value.cast()),
+                    }
                 },
             );
             number += u64::from(thread::grid_dim_x()) * u64::from(THREADS);
