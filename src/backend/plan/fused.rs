@@ -16,6 +16,9 @@ const IN_FLIGHT: usize = 32;
 /// A program with more nodes is bound by arithmetic. Repeating it less compiles sooner.
 const HEAVY: usize = 48;
 
+/// A program with so few spends most of its instructions on finding its packets.
+const LIGHT: usize = 4;
+
 /// The registers in which a thread may keep its share of a row. With more, a multiprocessor holds one
 /// block, and reading the row again from the cache is quicker.
 const RESIDENT_WORDS: usize = 64;
@@ -176,7 +179,14 @@ impl FusedPlan {
         let heavy = program.nodes.len() > HEAVY;
         let streamed = plan.ports.iter().filter(|port| port.is_streamed());
         let widest = streamed.map(|port| port.kind.bytes()).max().unwrap_or(1);
-        let lanes = (16 / widest).min(if heavy { 4 } else { 8 });
+        let light = program.nodes.len() <= crate::engine::grid::knob("T_LIGHT", LIGHT);
+        let lanes = (16 / widest).min(if heavy {
+            4
+        } else if light {
+            16
+        } else {
+            8
+        });
         let Tiling { shape, lengths } = plan.tile(lanes);
         let loaded = loaded_bytes(&plan.ports[..plan.inputs], |i| plan.axes[0].strides[i] != 0);
         let packets =

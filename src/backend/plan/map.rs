@@ -76,11 +76,11 @@ impl MapPlan {
         let axes = &self.axes[..];
         let (columns, rows) = (axes[0].len, axes.get(1).map_or(1, |axis| axis.len));
 
-        // Interleaving pads a row to whole warps, so it pays only on long ones.
-        let long = columns >= (lanes as u64) << (WARP_BITS + 2);
+        // Interleaving pads a row to whole groups of packets, so it should have at least two.
+        let most = (columns / (2 * lanes as u64)).max(1).ilog2().min(WARP_BITS);
         let output = self.inputs;
         let scattered = || self.ports[output].mode(output, axes, 0, lanes, 1) != Mode::Vector;
-        let interleave = if height == 0 && long && scattered() { WARP_BITS } else { 0 };
+        let interleave = if height == 0 && most > 0 && scattered() { most } else { 0 };
 
         let mut shape = MapShape {
             packets: 1 << (width + height),
