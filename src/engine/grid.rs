@@ -1,7 +1,8 @@
 //! Grids of threads, and launching a built-in `#[kernel]` on one.
 
-use cuda_std::__private::RawKernel;
+use cuda_std::__private::{Prefetch, RawKernel};
 
+use crate::array::Untyped;
 use crate::backend::{Dimensions, Params};
 use crate::error::error;
 use crate::runtime::work::{self, Work};
@@ -112,4 +113,22 @@ pub(crate) fn work_of<P: Copy>(
     let mut bytes = Params::with_capacity(size_of::<P>());
     bytes.push(params);
     kernels::launch(device, &kernel.entry, dimensions, bytes).map(Some)
+}
+
+pub(crate) fn knob(name: &str, usual: usize) -> usize {
+    std::env::var(name).map_or(usual, |text| text.parse().unwrap())
+}
+
+/// For blocks that each read the next `block_bytes` of a contiguous array.
+pub(crate) fn prefetch(array: &Untyped, block_bytes: usize) -> Prefetch {
+    let Some(card) = array.device().card().filter(|_| !array.storage.on_host) else {
+        return Prefetch::default();
+    };
+    let (address, bytes) = (array.address(), array.layout.len() * array.dtype.size());
+    let ahead = card.gpu.properties.multiprocessors as usize * knob("T_AHEAD", 32) * 1024;
+    if ahead == 0 {
+        return Prefetch::default();
+    }
+    let (first, end) = (address + ahead as u64, address + bytes as u64);
+    Prefetch { first, end, block_bytes: block_bytes as u32, step: knob("T_STEP", 64) as u32 }
 }

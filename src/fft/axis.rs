@@ -1,7 +1,8 @@
 //! One transform along one axis: how the kernels see its arrays, and which route it takes.
 
+use cuda_std::__private::Divisor32;
 use cuprum_kernels::fft::real::{THREADS, Untangle, fft_untangle};
-use cuprum_kernels::fft::{Circle, Divisor32, Format, MAX_LINE_AXES};
+use cuprum_kernels::fft::{Circle, Format, MAX_LINE_AXES};
 
 use super::passes::{Passes, Side, byte_stride, other_axes};
 use super::route::{LONGEST, Limits, Route, SECTOR};

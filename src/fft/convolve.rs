@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
+use cuda_std::__private::Divisor32;
 use cuprum_kernels::arithmetic;
-use cuprum_kernels::fft::Divisor32;
 use cuprum_kernels::fft::direct::{Correlation, OUTPUTS, Plane, TAPS, THREADS, correlate_directly};
 
 use super::Transform;

@@ -4,9 +4,10 @@
 //! outermost axis, and writes the axes in reverse order. Each later one then rotates its points and
 //! transforms the next axis outwards, in place.
 
+use cuda_std::__private::Divisor32;
 use cuprum_kernels::fft::mixed_radix::{LARGEST_RADIX, MixedRadix, fft_mixed_radix};
 use cuprum_kernels::fft::power_of_two::{PowerOfTwo, fft_plain_power_of_two, fft_power_of_two};
-use cuprum_kernels::fft::{Circle, Divisor32, Format, LineAxis, Lines, Pass, Port};
+use cuprum_kernels::fft::{Circle, Format, LineAxis, Lines, Pass, Port};
 use smallvec::SmallVec;
 
 use super::route::{Limits, Stages};
@@ -14,7 +15,7 @@ use super::tables;
 use super::tile::{Kernel, Tile};
 use crate::array::types::component;
 use crate::array::{MAX_AXES, Shape, Untyped};
-use crate::engine::grid::launch_with;
+use crate::engine::grid::{launch_with, prefetch};
 use crate::engine::walk::instance;
 use crate::runtime::Access;
 use crate::{DType, Grid, Result};
@@ -187,6 +188,15 @@ impl Passes<'_> {
             (tile.threads_per_line as u32, tile.lines as u32);
 
         let [input, output] = sides.map(|side| side.array);
+        // The blocks then read all of the array, in order.
+        if let [rows] = &axes[..]
+            && self.stages.len() == 1
+            && !across[0]
+            && input.layout.is_contiguous()
+            && rows.bytes[0] <= (stages.len as i64 + 1) * sides[0].stride
+        {
+            pass.prefetch = prefetch(input, rows.bytes[0] as usize * tile.lines);
+        }
         let read = [sides[0].factors, sides[1].factors, self.spectrum, roots.as_ref()];
         let mut accesses: SmallVec<[Access<'_>; 7]> =
             read.into_iter().flatten().map(Untyped::read).collect();

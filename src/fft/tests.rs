@@ -3,9 +3,10 @@
 use std::collections::HashSet;
 use std::f64::consts::TAU;
 
+use cuda_std::__private::Divisor32;
 use cuprum_kernels::fft::mixed_radix::BATCH;
 use cuprum_kernels::fft::power_of_two::POINTS;
-use cuprum_kernels::fft::{Circle, Divisor32, Seat};
+use cuprum_kernels::fft::{Circle, Seat};
 
 use super::route::{LONGEST, Limits, SECTOR};
 use super::tile::{Kernel, Tile};

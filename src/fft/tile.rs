@@ -1,8 +1,9 @@
 //! How a block divides its lines among its threads, and lays them out in shared memory: pure logic.
 
+use cuda_std::__private::Divisor32;
+use cuprum_kernels::fft::Seating;
 use cuprum_kernels::fft::mixed_radix::LARGEST_RADIX;
 use cuprum_kernels::fft::power_of_two::{Exchanges, POINTS, Pitches};
-use cuprum_kernels::fft::{Divisor32, Seating};
 
 use super::route::{Limits, SECTOR, Stages, is_in_registers};
 
@@ -54,6 +55,7 @@ impl Tile {
             let resident = |lines: &usize| most / (lines * threads).next_multiple_of(WARP) * lines;
             lines = (lines..=most / (SHARE - 1) / threads).rev().max_by_key(resident).unwrap_or(1);
         }
+        lines = crate::engine::grid::knob("T_LINES", lines);
         lines = lines.min(count.next_power_of_two());
         loop {
             let tile = match is_in_registers(len) {

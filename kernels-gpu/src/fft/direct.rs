@@ -1,9 +1,8 @@
 //! Correlation with a small filter, term by term. A block loads a tile of the image with its halo
 //! into shared memory, and each thread slides the filter's rows along a few neighbouring outputs.
 
+use cuda_std::__private::Divisor32;
 use cuda_std::prelude::*;
-
-use super::Divisor32;
 
 pub const THREADS: u32 = 256;
 

@@ -1,36 +1,11 @@
 //! Which line a thread works on, and where that line lies.
 
+use cuda_std::__private::Divisor32;
 use cuda_std::prelude::*;
 use cuda_std::tensor::opaque_word;
 
 /// The axes before and after the transformed one, and three for the other passes of a long line.
 pub const MAX_LINE_AXES: usize = 5;
-
-/// Divides numbers below 2³¹ in three instructions, a fifth of what 64 bits take.
-#[repr(C)]
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Divisor32 {
-    pub value: u32,
-    multiplier: u32,
-    shift: u32,
-}
-
-impl Divisor32 {
-    /// Granlund and Montgomery's round-up method, for a `value` from 1 to 2³¹.
-    pub fn new(value: u32) -> Self {
-        let shift = value.next_power_of_two().ilog2();
-        let excess = u64::from((1 << shift) - value);
-        Self { value, multiplier: ((excess << 32) / u64::from(value)) as u32 + 1, shift }
-    }
-
-    /// The quotient and the remainder.
-    #[inline(always)]
-    pub fn divide(&self, number: u32) -> (u32, u32) {
-        let high = ((u64::from(number) * u64::from(self.multiplier)) >> 32) as u32;
-        let quotient = (high + number) >> self.shift;
-        (quotient, number - quotient * self.value)
-    }
-}
 
 /// How a block's threads are dealt to its lines.
 #[repr(C)]

@@ -153,6 +153,7 @@ impl MixedRadix {
 #[kernel(T = [f32, f64], max_threads = max_threads(size_of::<T>()), min_blocks = 1)]
 pub unsafe fn fft_mixed_radix<T: Float>(job: MixedRadix) {
     let (mut copy, mut convolves) = (0, u32::from(job.pass.spectrum != 0));
+    job.pass.prefetch.start(thread::block_idx_x());
     // SAFETY: the caller's promise. A barrier lies between each write and read of a slot.
     unsafe {
         if !job.reads_directly {

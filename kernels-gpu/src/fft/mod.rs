@@ -33,7 +33,7 @@ pub mod real;
 mod stage;
 
 pub use circle::Circle;
-pub use lines::{Divisor32, LineAxis, Lines, MAX_LINE_AXES, Seat, Seating};
+pub use lines::{LineAxis, Lines, MAX_LINE_AXES, Seat, Seating};
 pub use pass::{Pass, max_threads};
 pub use point::Point;
 pub use port::{Format, Port};

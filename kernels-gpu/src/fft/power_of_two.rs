@@ -180,6 +180,7 @@ pub unsafe fn fft_plain_power_of_two<T: Float>(job: PowerOfTwo) {
 #[kernel(T = [f32, f64], max_threads = max_threads(size_of::<T>()), min_blocks = 1)]
 pub unsafe fn fft_power_of_two<T: Float>(job: PowerOfTwo) {
     let (pass, mut convolves) = (&job.pass, u32::from(job.pass.spectrum != 0));
+    pass.prefetch.start(thread::block_idx_x());
     // SAFETY: the caller's promise. A barrier lies between each write and read of a slot.
     unsafe {
         let mut points: Points<T> = pass.load(&pass.seated_run(&pass.input), false);

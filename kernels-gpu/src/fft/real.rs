@@ -3,9 +3,10 @@
 //! That transform holds the spectra of the even and the odd elements, *tangled*. Points `k` and
 //! `half − k` together give bins `k` and `half − k` of the real line, and the same step undoes that.
 
+use cuda_std::__private::Divisor32;
 use cuda_std::prelude::*;
 
-use super::{Circle, Divisor32, Point};
+use super::{Circle, Point};
 
 pub const THREADS: u32 = 256;
 

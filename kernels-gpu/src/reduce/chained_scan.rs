@@ -12,7 +12,7 @@
 use core::sync::atomic::AtomicU64;
 use core::sync::atomic::Ordering::Relaxed;
 
-use cuda_std::__private::Divisor;
+use cuda_std::__private::{Divisor, Prefetch};
 use cuda_std::block;
 use cuda_std::prelude::*;
 use cuda_std::tensor::opaque_word;
@@ -29,9 +29,6 @@ pub const WARPS: usize = THREADS as usize / LANES;
 /// A published word is this bit and 32 bits of a total.
 const READY: u64 = 1 << 32;
 
-/// The nanoseconds between two looks at a word that is not ready.
-const PAUSE: u32 = 20;
-
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct ChainedScan {
@@ -44,7 +41,24 @@ pub struct ChainedScan {
     pub spans_per_row: Divisor,
     pub totals_per_row: usize,
     pub multiplies: bool,
+    pub prefetch: Prefetch,
+    pub pause: u32,
 }
+
+/// The elements from one of a warp's chunks to the next. The gap starts it in other banks.
+const fn pitch(total_bytes: usize) -> usize {
+    CHUNK + size_of::<u128>() / total_bytes
+}
+
+/// A block's dynamic shared memory: each warp has its chunks, and one more for their totals.
+pub const fn shared_bytes(total_bytes: usize) -> usize {
+    WARPS * (LANES + 1) * pitch(total_bytes) * total_bytes
+}
+
+/// Moves in 16-byte words.
+#[repr(C, align(16))]
+#[derive(Clone, Copy)]
+struct Four<A>([A; 4]);
 
 impl ChainedScan {
     #[inline(always)]
@@ -57,55 +71,113 @@ impl ChainedScan {
         if self.multiplies { a * b } else { a + b }
     }
 
-    /// Joins the values of the first `lanes` lanes from left to right. Returns the result before this
-    /// lane's value, and the last.
+    /// Replaces a chunk by its running results, and returns the last.
     ///
     /// # Safety
     ///
-    /// The whole warp must make this call, with the same `lanes`.
+    /// The chunk must be written, and this lane's alone.
     #[inline(always)]
-    unsafe fn across_lanes<A: Number>(&self, value: A, lanes: u32) -> (A, A) {
-        let (mut before, mut total) = (self.identity(), self.identity());
-        for lane in 0..lanes {
-            before = if lane == warp::lane_id() { total } else { before };
-            // SAFETY: the caller's promise.
-            total = self.join(total, unsafe { warp::broadcast(FULL_MASK, value, lane) });
+    unsafe fn accumulate<A: Number>(&self, chunk: Shared<A>) -> A {
+        #[inline(always)]
+        unsafe fn by<A: Number>(
+            chunk: Shared<Four<A>>,
+            mut total: A,
+            join: impl Fn(A, A) -> A,
+        ) -> A {
+            for i in 0..CHUNK / 4 {
+                // SAFETY: the caller's promise.
+                unsafe {
+                    let mut four = chunk.read(i);
+                    for value in &mut four.0 {
+                        total = join(total, *value);
+                        *value = total;
+                    }
+                    chunk.write(i, four);
+                }
+            }
+            total
         }
-        (before, total)
+        // SAFETY: the caller's promise.
+        unsafe {
+            match self.multiplies {
+                true => by(chunk.cast(), self.identity(), |a, b| a * b),
+                false => by(chunk.cast(), self.identity(), |a, b| a + b),
+            }
+        }
+    }
+
+    /// Joins the lanes' values from left to right in `spare`. Returns the result before this lane's
+    /// value, and the last.
+    ///
+    /// # Safety
+    ///
+    /// The whole warp must make this call, with its spare chunk.
+    #[inline(always)]
+    unsafe fn across_lanes<A: Number>(&self, spare: Shared<A>, value: A) -> (A, A) {
+        let lane = warp::lane_id() as usize;
+        // SAFETY: the caller's promise. The warp meets between each write and read of a slot.
+        unsafe {
+            spare.write(lane, value);
+            warp::sync_warp(FULL_MASK);
+            if lane == 0 {
+                self.accumulate(spare);
+            }
+            warp::sync_warp(FULL_MASK);
+            let before = if lane == 0 { self.identity() } else { spare.read(lane - 1) };
+            let total = spare.read(LANES - 1);
+            warp::sync_warp(FULL_MASK);
+            (before, total)
+        }
     }
 
     /// Publishes a span's `total`, and returns what all before it in its row join to.
     ///
     /// # Safety
     ///
-    /// The whole warp must make this call, for its own span.
+    /// The whole warp must make this call, for its own span and with its spare chunk.
     #[inline(always)]
-    unsafe fn carry<A: Number>(&self, row: usize, span: usize, mut total: A) -> A {
-        let (lane, mut level) = (warp::lane_id(), row * self.totals_per_row);
-        let (mut node, mut nodes) = (span, self.spans_per_row.value as usize);
-        // Lane `i` keeps the earlier siblings' total at level `i`.
-        let (mut kept, mut levels, mut is_last) = (self.identity(), 0, true);
-        // SAFETY: the caller's promise. The loop depends on the span alone.
-        unsafe {
-            while nodes > 1 {
-                let place = (node % LANES) as u32;
-                if is_last && lane == 0 {
-                    self.publish(level + node, total);
+    unsafe fn carry<A: Number>(
+        &self,
+        spare: Shared<A>,
+        row: usize,
+        span: usize,
+        mut total: A,
+    ) -> A {
+        let (lane, last_span) = (warp::lane_id() as usize, self.spans_per_row.value as usize - 1);
+        let node = |span: usize, level: u32| span >> (level * LANES.ilog2());
+        // The totals before this span's ancestor among its siblings, in the level that starts there.
+        let siblings = |first: usize, level: u32| {
+            let (node, mut sibling) = (node(span, level), self.identity());
+            // SAFETY: the caller's promise.
+            unsafe {
+                if lane < node % LANES {
+                    sibling = self.await_total(first + node / LANES * LANES + lane);
                 }
-                let mut sibling = self.identity();
-                if lane < place {
-                    sibling = self.await_total(level + node - place as usize + lane as usize);
-                }
-                warp::sync_warp(FULL_MASK);
-                let (_, before) = self.across_lanes(sibling, place);
-                kept = if lane == levels { before } else { kept };
-                (total, is_last) = (self.join(before, total), is_last && place == WARP_SIZE - 1);
-                (level, node, nodes) = (level + nodes, node / LANES, nodes.div_ceil(LANES));
-                levels += 1;
+                self.across_lanes(spare, sibling).1
             }
-            let from_the_top = warp::broadcast(FULL_MASK, kept, levels.wrapping_sub(lane + 1));
-            self.across_lanes(from_the_top, levels).1
+        };
+        let (mut first, mut level, mut is_last) = (row * self.totals_per_row, 0, true);
+        while node(last_span, level) > 0 {
+            if is_last && lane == 0 {
+                // SAFETY: the caller's promise.
+                unsafe { self.publish(first + node(span, level), total) };
+            }
+            is_last &= node(span, level) % LANES == LANES - 1;
+            if is_last {
+                total = self.join(siblings(first, level), total);
+            }
+            (first, level) = (first + node(last_span, level) + 1, level + 1);
         }
+        // The upper levels are the likeliest to be ready.
+        let mut carry = self.identity();
+        while level > 0 {
+            level -= 1;
+            first -= node(last_span, level) + 1;
+            if node(span, level) % LANES > 0 {
+                carry = self.join(carry, siblings(first, level));
+            }
+        }
+        carry
     }
 
     /// The words of total `number`.
@@ -142,29 +214,29 @@ impl ChainedScan {
                 // SAFETY: these are the bits that `publish` took from an `A`.
                 return unsafe { (&raw const bits).cast::<A>().read() };
             }
-            thread::nanosleep(PAUSE);
+            thread::nanosleep(self.pause);
         }
     }
 }
 
 /// The blocks on one of Hopper's multiprocessors: registers bound them, or else shared memory.
 const fn resident_blocks(total_bytes: usize) -> u32 {
-    if total_bytes == 4 { 8 } else { 6 }
+    if total_bytes == 4 { 9 } else { 6 }
 }
 
 /// # Safety
 ///
 /// `job` must describe an input of `T`, an output of `T::Sum` and a board for totals of `T::Total`,
-/// all apart. Blocks must have [`THREADS`] threads, and cover the spans.
+/// all apart. Blocks must have [`THREADS`] threads and [`shared_bytes`], and cover the spans.
 #[kernel(T = all, max_threads = THREADS, min_blocks = resident_blocks(size_of::<T::Total>()))]
 pub unsafe fn scan_chained<T: Element>(job: ChainedScan) {
-    // A gap after each chunk starts the next in another bank.
-    const PITCH: usize = CHUNK + 1;
+    let pitch = pitch(size_of::<T::Total>());
     // The loads in flight, in 32 registers.
     let batch = CHUNK.min(128 / size_of::<T>());
     let (lane, warp) = (warp::lane_id() as usize, thread::thread_idx_x() as usize / LANES);
     let chunks =
-        shared![T::Total; WARPS * LANES * PITCH].slice(warp * LANES * PITCH, LANES * PITCH);
+        Shared::<T::Total>::dynamic().slice(warp * (LANES + 1) * pitch, (LANES + 1) * pitch);
+    let spare = chunks.slice(LANES * pitch, CHUNK);
 
     // SAFETY: the caller's promise. Between the warp's meetings, each slot has one lane.
     unsafe {
@@ -172,6 +244,7 @@ pub unsafe fn scan_chained<T: Element>(job: ChainedScan) {
         let draws = thread::thread_idx_x() == 0;
         let ticket =
             block::broadcast(if draws { atomic::add(job.board as *mut u32, 1) } else { 0 }, 0);
+        job.prefetch.start(ticket);
         let (row, span) = job.spans_per_row.divide(u64::from(ticket) * WARPS as u64 + warp as u64);
         let (row, span) = (row as usize, span as usize);
         if row >= job.rows {
@@ -191,24 +264,20 @@ pub unsafe fn scan_chained<T: Element>(job: ChainedScan) {
                     *value = *input.add((start + i) * CHUNK);
                 }
             }
-            (0..batch).for_each(|i| chunks.write((start + i) * PITCH + lane, values[i].cast()));
+            (0..batch).for_each(|i| chunks.write((start + i) * pitch + lane, values[i].cast()));
         }
         warp::sync_warp(FULL_MASK);
 
-        let (own, identity) = (chunks.slice(lane * PITCH, CHUNK), job.identity());
-        let total = (0..CHUNK).fold(identity, |sum, i| job.join(sum, own.read(i)));
-        let (before, total) = job.across_lanes(total, WARP_SIZE);
-        let (carry, mut sum) = (job.join(job.carry(row, span, total), before), identity);
-        for i in 0..CHUNK {
-            sum = job.join(sum, own.read(i));
-            own.write(i, job.join(carry, sum));
-        }
+        let total = job.accumulate(chunks.slice(lane * pitch, CHUNK));
+        let (before, total) = job.across_lanes(spare, total);
+        spare.write(lane, job.join(job.carry(spare, row, span, total), before));
         warp::sync_warp(FULL_MASK);
 
         let (output, stored) = ((job.output as *mut T::Sum).wrapping_add(first), held());
-        for start in (0..CHUNK).step_by(8) {
-            let mut sums = [identity; 8];
-            (0..8).for_each(|i| sums[i] = chunks.read((start + i) * PITCH + lane));
+        for start in (0..CHUNK).step_by(4) {
+            let mut sums = spare.cast::<Four<T::Total>>().read(start / 4).0;
+            (0..4)
+                .for_each(|i| sums[i] = job.join(sums[i], chunks.read((start + i) * pitch + lane)));
             for (i, sum) in sums.iter().enumerate() {
                 if start + i < stored {
                     *output.add((start + i) * CHUNK) = sum.cast();

@@ -3,7 +3,7 @@
 use cuda_std::__private::Divisor;
 use cuda_std::warp::WARP_SIZE;
 use cuprum_kernels::arithmetic::mul;
-use cuprum_kernels::reduce::chained_scan::{ChainedScan, SPAN, WARPS, scan_chained};
+use cuprum_kernels::reduce::chained_scan::{ChainedScan, SPAN, WARPS, scan_chained, shared_bytes};
 use cuprum_kernels::scan::{self, CHUNK, Scan, THREADS, TILE};
 use smallvec::SmallVec;
 
@@ -11,7 +11,7 @@ use crate::array::Untyped;
 use crate::array::types::{component, is_narrow_integer, wider};
 use crate::engine::axes::resolve;
 use crate::engine::builtin::apply_into;
-use crate::engine::grid::launch_with;
+use crate::engine::grid::{launch_with, prefetch};
 use crate::engine::operand::Input;
 use crate::engine::walk::instance;
 use crate::runtime::Access;
@@ -184,9 +184,12 @@ impl Lines {
             spans_per_row: Divisor::new(spans as u64),
             totals_per_row,
             multiplies: self.multiplies,
+            prefetch: prefetch(x, (WARPS * self.len).div_ceil(spans) * x.dtype.size()),
+            pause: crate::engine::grid::knob("T_PAUSE", 100) as u32,
         };
         let kernel = of_any_type!(scan_chained, ChainedScan, x.dtype);
-        let grid = Grid::new((rows * spans).div_ceil(WARPS), THREADS as usize);
+        let grid = Grid::new((rows * spans).div_ceil(WARPS), THREADS as usize)
+            .shared_memory(shared_bytes(self.total.size()));
         // Unwritten memory is cleared before an update, in each launch of a graph too.
         let accesses = [x.read(), board.update(), out.overwrite()];
         // SAFETY: the job describes exactly those arrays, which are apart.

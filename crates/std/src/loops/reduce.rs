@@ -10,7 +10,8 @@ use core::marker::PhantomData;
 use core::ops::Range;
 
 use super::constant::Constant;
-use super::geometry::{Divisor, Mode, Params, Place, THREADS};
+use super::divisor::Divisor;
+use super::geometry::{Mode, Params, Place, THREADS};
 use super::operand::{Cursor, Input, Inputs, Kind, hash_of, lanes_for};
 use super::packet::{MAX_LANES, Packet};
 use crate::number::AnyElement;

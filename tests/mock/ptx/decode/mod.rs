@@ -28,7 +28,7 @@ mod synchronize;
 
 use super::Result;
 use super::assembler::Assembler;
-use super::program::{Formula, Op, Slot};
+use super::program::{Formula, Op, Slot, Space};
 use super::types::Type;
 
 const UNKNOWN: &str = "unknown instruction";
@@ -117,6 +117,9 @@ fn unguarded(code: &mut Assembler<'_>, name: &str, modifiers: &mut Modifiers<'_>
         "shfl" | "vote" | "match" | "activemask" => synchronize::collective(code, name, modifiers)?,
         // One thread runs at a time, and one kernel, so memory is always in order.
         "membar" | "fence" | "griddepcontrol" => modifiers.0.clear(),
+        "prefetch" if modifiers.take(".global") && modifiers.take(".L2") => {
+            _ = code.address(Space::Global)?;
+        }
         "nanosleep" => _ = code.source(modifiers.take_type()?)?,
         "addc" | "subc" | "madc" => integer::with_carry(code, name, modifiers)?,
         _ if modifiers.0.contains(&".cc") => integer::with_carry(code, name, modifiers)?,
