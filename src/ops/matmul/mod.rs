@@ -4,11 +4,13 @@ mod catalog;
 mod choose;
 mod composed;
 mod launch;
+mod overlap;
 mod product;
 mod stack;
 
 use cuprum_kernels::matmul::Scalar;
 
+use self::overlap::shares_elements;
 use self::product::{Options, Product};
 use crate::array::{Layout, Shape, Untyped, broadcast_shapes};
 use crate::error::{ensure, error};
@@ -29,6 +31,13 @@ pub enum Precision {
     Tf32,
 }
 
+/// The elements of each matrix on its main diagonal, and those below or above it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Triangle {
+    Lower,
+    Upper,
+}
+
 /// C = alpha·A·B + beta·C, with the shapes of [`Array::matmul`].
 ///
 /// `S` is the type of alpha and beta: the element type, or `f32` for `f16` and `bf16`.
@@ -47,6 +56,8 @@ pub struct Gemm<S> {
     alpha: S,
     beta: S,
     precision: Precision,
+    triangle: Option<Triangle>,
+    spared: usize,
     forced: Option<choose::Choice>,
 }
 
@@ -59,7 +70,14 @@ impl<S: Number> Default for Gemm<S> {
 impl<S: Number> Gemm<S> {
     /// The plain product: alpha is 1 and beta is 0.
     pub fn new() -> Self {
-        Self { alpha: S::ONE, beta: S::ZERO, precision: Precision::Full, forced: None }
+        Self {
+            alpha: S::ONE,
+            beta: S::ZERO,
+            precision: Precision::Full,
+            triangle: None,
+            spared: 0,
+            forced: None,
+        }
     }
 
     /// Scales the product.
@@ -89,7 +107,26 @@ impl<S: Number> Gemm<S> {
         a: &Array<T>,
         b: &Array<T>,
     ) -> Result<()> {
-        multiply(&self.options(), Some(&c.raw), &a.raw, &b.raw).map(drop)
+        self.update(&c.raw, &a.raw, &b.raw)
+    }
+
+    /// Asks for only this triangle of C, which need not be square. Each other element either keeps
+    /// its value or gets that of the whole product.
+    pub(crate) fn only(self, triangle: Triangle) -> Self {
+        Self { triangle: Some(triangle), ..self }
+    }
+
+    /// Plans for a card with this many multiprocessors fewer, so that persistent blocks leave them
+    /// to another stream.
+    pub(crate) fn sparing(self, multiprocessors: usize) -> Self {
+        Self { spared: multiprocessors, ..self }
+    }
+
+    /// [`apply_into`](Self::apply_into) for arrays of one type, whichever that is. They may be blocks
+    /// of one matrix: C is copied only if it shares an element with A or B.
+    pub(crate) fn update(&self, c: &Untyped, a: &Untyped, b: &Untyped) -> Result<()> {
+        assert!(c.dtype == a.dtype && c.dtype == b.dtype);
+        multiply(&self.options(), Some(c), a, b).map(drop)
     }
 
     fn options(&self) -> Options {
@@ -98,6 +135,8 @@ impl<S: Number> Gemm<S> {
             alpha: Scalar::new(self.alpha),
             beta: Scalar::new(self.beta),
             precision: self.precision,
+            triangle: self.triangle,
+            spared: self.spared,
             forced: self.forced,
         }
     }
@@ -235,7 +274,11 @@ fn multiply(options: &Options, out: Option<&Untyped>, a: &Untyped, b: &Untyped) 
     };
     let b_layout = if columns.is_empty() { b.layout.with_new_axis(1)? } else { b.layout };
     let (left, right) = (stack(a, a.layout, [m, k])?, stack(b, b_layout, [k, n])?);
-    match c.layout.reshaped(&[batches, m, n])?.filter(|_| !c.may_overlap(a) && !c.may_overlap(b)) {
+    match c
+        .layout
+        .reshaped(&[batches, m, n])?
+        .filter(|_| !shares_elements(&c, a) && !shares_elements(&c, b))
+    {
         Some(layout) => Product::new(c.view(layout), left, &right)?.run(options)?,
         None => {
             let separate = if options.beta.is_zero() {

@@ -5,7 +5,7 @@ use cuprum_kernels::matmul::{Problem, Scalar, simt};
 
 use super::choose::{self, Choice, Hardware, Size};
 use super::stack::Stack;
-use super::{Precision, catalog};
+use super::{Precision, Triangle, catalog};
 use crate::array::Untyped;
 use crate::backend::cpu;
 use crate::backend::cuda::Arch;
@@ -27,6 +27,9 @@ pub struct Options {
     pub alpha: Scalar,
     pub beta: Scalar,
     pub precision: Precision,
+    pub triangle: Option<Triangle>,
+    /// The multiprocessors to leave idle.
+    pub spared: usize,
     pub forced: Option<Choice>,
 }
 
