@@ -51,6 +51,8 @@ pub enum ErrorKind {
     Io,
     /// A file's contents are broken, or of a type that is not supported.
     Format,
+    /// A matrix is singular, not positive definite or not finite, or an iteration did not converge.
+    LinAlg,
 }
 
 impl Error {

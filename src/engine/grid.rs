@@ -43,12 +43,18 @@ pub struct Grid {
     blocks: [usize; 3],
     threads: [usize; 3],
     shared_bytes: usize,
+    cooperative: bool,
 }
 
 impl Grid {
     /// This many blocks, of this many threads each.
     pub fn new(blocks: impl Extent, threads: impl Extent) -> Self {
-        Self { blocks: blocks.sides(), threads: threads.sides(), shared_bytes: 0 }
+        Self {
+            blocks: blocks.sides(),
+            threads: threads.sides(),
+            shared_bytes: 0,
+            cooperative: false,
+        }
     }
 
     /// Enough blocks of this many threads to give each element of `size` one.
@@ -61,6 +67,12 @@ impl Grid {
     #[must_use]
     pub fn shared_memory(self, bytes: usize) -> Self {
         Self { shared_bytes: bytes, ..self }
+    }
+
+    /// Makes it a cooperative launch: all blocks run at once, so any may wait for any other. The
+    /// launch fails if they do not fit on the card together.
+    pub(crate) fn cooperative(self) -> Self {
+        Self { cooperative: true, ..self }
     }
 
     /// `None` for a grid with no blocks, which does nothing.
@@ -79,6 +91,7 @@ impl Grid {
             grid: sides(self.blocks)?,
             block: sides(self.threads)?,
             shared_bytes: narrow(self.shared_bytes)?,
+            cooperative: self.cooperative,
         };
         Ok((!self.blocks.contains(&0)).then_some(dimensions))
     }

@@ -128,7 +128,7 @@ fn shared_module(card: &Card, package: &'static str, ptx: &str) -> Result<Arc<Mo
 
 fn check(
     name: &str,
-    Dimensions { grid, block, shared_bytes }: Dimensions,
+    Dimensions { grid, block, shared_bytes, .. }: Dimensions,
     max_threads: u32,
     max_shared: u32,
 ) -> Result<()> {

@@ -5,6 +5,8 @@ use std::ffi::{CStr, c_char};
 use crate::machine::{CURRENT, Context, Status, setting};
 use crate::{Out, give};
 
+pub const MULTIPROCESSORS: u32 = 4;
+
 const NAMES: [(u32, &CStr); 9] = [
     (1, c"CUDA_ERROR_INVALID_VALUE"),
     (2, c"CUDA_ERROR_OUT_OF_MEMORY"),
@@ -64,7 +66,7 @@ export! {
 
     fn cuDeviceGetAttribute(_, value: Out<i32>, attribute: u32, device: i32) {
         match attribute {
-            16 => give(value, 4), // multiprocessors
+            16 => give(value, MULTIPROCESSORS as i32),
             75 => give(value, capability(device) / 10),
             76 => give(value, capability(device) % 10),
             97 => give(value, SHARED_LIMIT as i32),

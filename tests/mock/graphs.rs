@@ -1,6 +1,6 @@
 //! Graphs. An executable one is a copy of the graph under another handle.
 
-use crate::launches::{Arguments, Dimensions};
+use crate::launches::{Arguments, COOPERATIVE, Dimensions};
 use crate::machine::{Context, Handle, INVALID_VALUE, Machine, Status, find, remove};
 use crate::streams::{Point, Work};
 use crate::{Out, give, list};
@@ -138,6 +138,10 @@ export! {
     fn cuGraphAddKernelNode(machine, node: Out<usize>, graph: Handle, after: *const usize, count: usize, params: &KernelParams) {
         let work = machine.launch(params.function, params.dimensions, None, params.arguments)?;
         give(node, machine.add(graph, after, count, work)?)
+    }
+
+    fn cuGraphKernelNodeSetAttribute(_, node: usize, attribute: u32, value: &u32) {
+        if node != 0 && (attribute, *value) == (COOPERATIVE, 1) { Ok(()) } else { Err(INVALID_VALUE) }
     }
 
     fn cuGraphAddMemcpyNode(machine, node: Out<usize>, graph: Handle, after: *const usize, count: usize, params: &CopyParams, context: Context) {

@@ -1,11 +1,13 @@
 //! Launches: checking them as the driver does, and carrying them out.
 
+use crate::devices::MULTIPROCESSORS;
 use crate::machine::{Context, Handle, INVALID_VALUE, Machine, Status, find, setting};
 use crate::modules::Function;
 use crate::streams::Work;
 use crate::{list, memory, ptx, stand_ins, tensor_maps};
 
 pub const LAUNCH_FAILED: u32 = 719;
+const COOPERATIVE_LAUNCH_TOO_LARGE: u32 = 720;
 const INVALID_CLUSTER_SIZE: u32 = 912;
 
 const MAX_GRID: [u32; 3] = [i32::MAX as u32, 65_535, 65_535];
@@ -66,6 +68,18 @@ fn check(function: &Function, dimensions: Dimensions, cluster: Option<[u32; 3]>)
         && signature.cluster.is_none_or(|required| required == cluster)
         && (0..3).all(|i| grid[i].is_multiple_of(cluster[i]));
     if valid { Ok(()) } else { Err(INVALID_CLUSTER_SIZE) }
+}
+
+/// The attribute of a cooperative launch, on a stream or in a graph.
+pub const COOPERATIVE: u32 = 2;
+
+/// The mock does not know a kernel's registers, so only one block is sure to fit a multiprocessor.
+fn check_cooperative(Dimensions { grid, .. }: Dimensions) -> Status {
+    let blocks: u32 = grid.iter().product();
+    if blocks > 1 && setting("EXECUTE", 0) == 1 {
+        misuse!("the interpreter runs one block at a time, so it cannot run a cooperative launch");
+    }
+    if blocks <= MULTIPROCESSORS { Ok(()) } else { Err(COOPERATIVE_LAUNCH_TOO_LARGE) }
 }
 
 impl Machine {
@@ -139,6 +153,7 @@ export! {
         let mut cluster = None;
         for Attribute { id, value, .. } in list(config.attributes, config.attribute_count as usize) {
             match *id {
+                COOPERATIVE => check_cooperative(config.dimensions)?,
                 CLUSTER_DIMENSION => cluster = value.first_chunk().copied(),
                 // The manual lets such a kernel start early, and does not promise that it will.
                 PROGRAMMATIC_STREAM_SERIALIZATION => {}

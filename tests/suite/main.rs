@@ -16,6 +16,7 @@ mod indexing;
 mod isolated;
 mod join;
 mod kernels;
+mod linalg;
 mod loops;
 mod matmul;
 mod named_files;

@@ -16,7 +16,7 @@ pub mod workers;
 use cuda_std::__private::Fault;
 
 pub use fused::fused;
-pub use launch::{SHARED_LIMIT, launch};
+pub use launch::{RESIDENT_BLOCKS, SHARED_LIMIT, launch};
 pub use map::map;
 pub use reduce::reduce;
 

@@ -54,7 +54,7 @@ impl Command {
         match *self {
             Command::Launch {
                 ref function,
-                dimensions: Dimensions { grid, block, shared_bytes },
+                dimensions: Dimensions { grid, block, shared_bytes, cooperative },
                 ref params,
             } => {
                 let mut pointers = params.pointers();
@@ -62,8 +62,12 @@ impl Command {
                 queue.add("launching a kernel", || unsafe {
                     let ([gx, gy, gz], [bx, by, bz], params) =
                         (grid, block, pointers.as_mut_ptr().cast());
-                    if function.starts_early {
-                        let attribute = driver::LaunchAttribute::EARLY_START;
+                    // CUDA does not say what an early start would mean for a cooperative launch.
+                    if cooperative || function.starts_early {
+                        let attribute = match cooperative {
+                            true => driver::LaunchAttribute::COOPERATIVE,
+                            false => driver::LaunchAttribute::EARLY_START,
+                        };
                         let config = driver::LaunchConfig {
                             grid,
                             block,

@@ -108,9 +108,11 @@ pub struct LaunchConfig {
 
 /// `CUlaunchAttribute`: its number, and a union of 64 bytes.
 #[repr(C)]
-pub struct LaunchAttribute(c_uint, [u64; 8]);
+pub struct LaunchAttribute(pub c_uint, pub [u64; 8]);
 
 impl LaunchAttribute {
+    /// `CU_LAUNCH_ATTRIBUTE_COOPERATIVE`, switched on.
+    pub const COOPERATIVE: Self = Self(2, [1, 0, 0, 0, 0, 0, 0, 0]);
     /// `CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION`, switched on.
     pub const EARLY_START: Self = Self(6, [1, 0, 0, 0, 0, 0, 0, 0]);
 }
@@ -226,6 +228,7 @@ forward! {
     cuGraphCreate(graph: *mut CUgraph, flags: c_uint);
     cuGraphDestroy(graph: CUgraph);
     cuGraphAddKernelNode(node: *mut CUgraphNode, graph: CUgraph, after: *const CUgraphNode, count: usize, params: *const CUDA_KERNEL_NODE_PARAMS);
+    cuGraphKernelNodeSetAttribute(node: CUgraphNode, attribute: c_uint, value: *const [u64; 8]);
     cuGraphAddMemcpyNode(node: *mut CUgraphNode, graph: CUgraph, after: *const CUgraphNode, count: usize, params: *const CUDA_MEMCPY3D, context: CUcontext);
     cuGraphAddMemsetNode(node: *mut CUgraphNode, graph: CUgraph, after: *const CUgraphNode, count: usize, params: *const CUDA_MEMSET_NODE_PARAMS, context: CUcontext);
     cuGraphAddDependencies_v2(graph: CUgraph, from: *const CUgraphNode, to: *const CUgraphNode, edges: *const EdgeData, count: usize);

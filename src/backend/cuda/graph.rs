@@ -39,8 +39,9 @@ impl Executable {
             let node = match (command, after) {
                 (Command::Launch { function, .. }, &[earlier])
                     if function.starts_early
+                        && is_ordinary_launch(command)
                         && has_edge_data
-                        && matches!(nodes[earlier], (Command::Launch { .. }, _)) =>
+                        && is_ordinary_launch(nodes[earlier].0) =>
                 {
                     let node = this.add(command, &[])?;
                     // SAFETY: two kernel nodes of this graph, of which the second waits by itself.
@@ -77,7 +78,7 @@ impl Executable {
         match *command {
             Command::Launch {
                 ref function,
-                dimensions: Dimensions { grid, block, shared_bytes },
+                dimensions: Dimensions { grid, block, shared_bytes, cooperative },
                 ref params,
             } => {
                 let mut pointers = params.pointers();
@@ -97,6 +98,13 @@ impl Executable {
                 self.gpu.call("adding a kernel to a graph", || unsafe {
                     driver::cuGraphAddKernelNode(&mut node, graph, after, count, &launch)
                 })?;
+                if cooperative {
+                    let driver::LaunchAttribute(id, value) = driver::LaunchAttribute::COOPERATIVE;
+                    // SAFETY: a kernel node; the driver copies the value.
+                    self.gpu.call("making a graph's kernel cooperative", || unsafe {
+                        driver::cuGraphKernelNodeSetAttribute(node, id, &value)
+                    })?;
+                }
             }
             Command::Zero { to, bytes } => {
                 let context = self.gpu.bind()?;
@@ -151,6 +159,11 @@ impl Drop for Executable {
             self.gpu.release(|| unsafe { driver::cuGraphDestroy(self.graph.0) });
         }
     }
+}
+
+/// Only these are joined by programmatic edges.
+fn is_ordinary_launch(command: &Command) -> bool {
+    matches!(command, Command::Launch { dimensions, .. } if !dimensions.cooperative)
 }
 
 fn linear_copy(to: u64, from: u64, bytes: usize) -> CUDA_MEMCPY3D {

@@ -341,7 +341,8 @@ impl Builder {
         let lengths = lengths[..self.blueprint.axes].iter().flat_map(|length| length.words());
         self.set(Header::Axes, &lengths.collect::<Vec<_>>());
         let grid = [u32::try_from(blocks).unwrap_or(u32::MAX), 1, 1];
-        let dimensions = Dimensions { grid, block: [THREADS, 1, 1], shared_bytes: 0 };
+        let dimensions =
+            Dimensions { grid, block: [THREADS, 1, 1], shared_bytes: 0, cooperative: false };
         FusedPlan { blueprint: self.blueprint, dimensions, words: self.words }
     }
 }

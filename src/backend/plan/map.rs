@@ -138,6 +138,6 @@ impl MapPlan {
         }
         let blocks = shape.packets.div_ceil(u64::from(THREADS) * kernel.packets as u64);
         let grid = [u32::try_from(blocks).unwrap_or(u32::MAX), 1, 1];
-        (Dimensions { grid, block: [THREADS, 1, 1], shared_bytes: 0 }, params)
+        (Dimensions { grid, block: [THREADS, 1, 1], shared_bytes: 0, cooperative: false }, params)
     }
 }

@@ -256,6 +256,7 @@ impl ReducePlan {
             grid: [u32::try_from(chunk_blocks * self.chunks).unwrap_or(u32::MAX), 1, 1],
             block: [THREADS, 1, 1],
             shared_bytes: (slots * self.kernel.accumulator_bytes) as u32,
+            cooperative: false,
         };
         (dimensions, params)
     }

@@ -22,6 +22,8 @@ pub struct Dimensions {
     pub grid: [u32; 3],
     pub block: [u32; 3],
     pub shared_bytes: u32,
+    /// Whether all blocks must run at once, because they wait for each other.
+    pub cooperative: bool,
 }
 
 /// Where the running GPU thread stands.

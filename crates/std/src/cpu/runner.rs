@@ -2,6 +2,8 @@
 //! wait keeps that fiber, and a new one takes the rest. So independent threads cost a plain loop.
 
 use std::cell::Cell;
+use std::collections::VecDeque;
+use std::ops::Range;
 use std::sync::{Mutex, PoisonError};
 
 use corosensei::stack::DefaultStack;
@@ -45,6 +47,30 @@ impl Fault {
     }
 }
 
+/// A block between two of its turns.
+struct Paused {
+    block: Option<Block>,
+    position: Position,
+    waiting: Vec<Fiber>,
+}
+
+impl Paused {
+    /// Sets the running block aside.
+    fn take(waiting: Vec<Fiber>) -> Self {
+        Self { block: BLOCK.with(|block| block.take()), position: position(), waiting }
+    }
+
+    fn restore(self) -> Vec<Fiber> {
+        set_block(self.block);
+        POSITION.set(Some(self.position));
+        self.waiting
+    }
+}
+
+fn set_block(block: Option<Block>) {
+    BLOCK.with(|current| drop(current.replace(block)));
+}
+
 /// Runs blocks of one launch on the calling thread.
 pub struct BlockRunner {
     dimensions: Dimensions,
@@ -57,44 +83,62 @@ impl BlockRunner {
         Self { dimensions, checked, stacks: Vec::new() }
     }
 
-    /// Calls `body` once for each thread of the block with this number.
-    pub fn run(&mut self, block: u64, body: &dyn Fn()) -> Result<(), Fault> {
-        let Dimensions { grid, block: block_dim, shared_bytes } = self.dimensions;
-        let threads = block_dim.iter().product::<u32>() as usize;
-        let block_idx = unflatten(block, grid);
-        POSITION.set(Some(Position {
-            thread: 0,
-            thread_idx: [0; 3],
-            block_idx,
-            block_dim,
-            grid_dim: grid,
-        }));
-        let set_block = |block| BLOCK.with(|current| drop(current.replace(block)));
-        set_block(Some(Block {
-            shared: SharedMemory::new(shared_bytes, threads, self.checked),
-            meetings: Meetings::new(threads),
-            units: Default::default(),
-        }));
-
-        let next = Cell::new(0);
-        let mut waiting = Vec::new();
-        let result = Fault::catch(|| self.schedule(threads, &next, body, &mut waiting));
-        for mut fiber in waiting {
-            fiber.force_unwind();
-            self.stacks.push(fiber.into_stack());
+    /// Calls `body` once for each thread of the blocks with these numbers. Several blocks take
+    /// turns, so they may wait for each other.
+    pub fn run(&mut self, blocks: Range<u64>, body: &dyn Fn()) -> Result<(), Fault> {
+        let (next, mut unfinished) = (Cell::new(0), VecDeque::new());
+        let mut outcome = blocks.into_iter().try_for_each(|block| {
+            self.begin(block);
+            let mut waiting = Vec::new();
+            let started = Fault::catch(|| self.start(&next, body, &mut waiting));
+            if !waiting.is_empty() {
+                unfinished.push_back(Paused::take(waiting));
+            }
+            started
+        });
+        while let Some(paused) = unfinished.pop_front() {
+            let mut waiting = paused.restore();
+            outcome = outcome.and_then(|()| {
+                Fault::catch(|| self.resume(&mut waiting)).and_then(|outcome| outcome)
+            });
+            if outcome.is_err() {
+                for mut fiber in waiting {
+                    fiber.force_unwind();
+                    self.stacks.push(fiber.into_stack());
+                }
+            } else if !waiting.is_empty() {
+                unfinished.push_back(Paused::take(waiting));
+            }
         }
         set_block(None);
         POSITION.set(None);
-        result.and_then(|outcome| outcome)
+        outcome
     }
 
-    fn schedule(
-        &mut self,
-        threads: usize,
-        next: &Cell<usize>,
-        body: &dyn Fn(),
-        waiting: &mut Vec<Fiber>,
-    ) -> Result<(), Fault> {
+    fn begin(&self, block: u64) {
+        let Dimensions { grid, block: block_dim, shared_bytes, .. } = self.dimensions;
+        POSITION.set(Some(Position {
+            thread: 0,
+            thread_idx: [0; 3],
+            block_idx: unflatten(block, grid),
+            block_dim,
+            grid_dim: grid,
+        }));
+        set_block(Some(Block {
+            shared: SharedMemory::new(shared_bytes, self.threads(), self.checked),
+            meetings: Meetings::new(self.threads()),
+            units: Default::default(),
+        }));
+    }
+
+    fn threads(&self) -> usize {
+        self.dimensions.block.iter().product::<u32>() as usize
+    }
+
+    /// Runs each thread until it returns or has to wait. `next` counts those that have started.
+    fn start(&mut self, next: &Cell<usize>, body: &dyn Fn(), waiting: &mut Vec<Fiber>) {
+        let threads = self.threads();
+        next.set(0);
         while next.get() < threads {
             let run_threads = move |yielder: &Yielder<(), ()>, ()| {
                 YIELDER.set(yielder);
@@ -111,20 +155,22 @@ impl BlockRunner {
                 CoroutineResult::Return(()) => self.stacks.push(fiber.into_stack()),
             }
         }
-        while !waiting.is_empty() {
-            PROGRESS.set(false);
-            let done = waiting.extract_if(.., |fiber| fiber.resume(()).as_return().is_some());
-            self.stacks.extend(done.map(Fiber::into_stack));
-            if !PROGRESS.get() {
-                let at = position();
-                return Err(Fault {
-                    message: with_block(|block| block.meetings.describe_deadlock()),
-                    place: None,
-                    culprit: Some((at.block_idx, at.thread_idx)),
-                });
-            }
+    }
+
+    /// Gives each waiting thread one turn.
+    fn resume(&mut self, waiting: &mut Vec<Fiber>) -> Result<(), Fault> {
+        PROGRESS.set(false);
+        let done = waiting.extract_if(.., |fiber| fiber.resume(()).as_return().is_some());
+        self.stacks.extend(done.map(Fiber::into_stack));
+        if PROGRESS.get() {
+            return Ok(());
         }
-        Ok(())
+        let at = position();
+        Err(Fault {
+            message: with_block(|block| block.meetings.describe_deadlock()),
+            place: None,
+            culprit: Some((at.block_idx, at.thread_idx)),
+        })
     }
 
     fn stack(&mut self) -> DefaultStack {

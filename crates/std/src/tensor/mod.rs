@@ -22,6 +22,7 @@ fn converge() {
 pub mod barrier;
 pub mod copy;
 pub mod mma;
+pub mod relaxed;
 pub mod tma;
 pub mod wgmma;
 

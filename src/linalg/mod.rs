@@ -1,0 +1,25 @@
+//! Dense linear algebra in `f32` and `f64`.
+//!
+//! The last two axes of an array are its matrices, and any others are batches, which broadcast.
+
+#![allow(dead_code, unused_imports, unused_macros)]
+
+/// The instance of a `#[kernel]` over `f32` and `f64` for elements of this type.
+macro_rules! of_type {
+    ($kernel:ty, $parameter:ty, $dtype:expr) => {{
+        use cuda_std::__private::Kernel;
+        match $dtype {
+            crate::DType::F32 => <$kernel as Kernel<($parameter,), (f32,)>>::kernel(),
+            _ => <$kernel as Kernel<($parameter,), (f64,)>>::kernel(),
+        }
+    }};
+}
+
+mod hardware;
+mod mailbox;
+mod matrices;
+mod status;
+
+#[doc(hidden)]
+pub use hardware::with_kernels as __with_kernels;
+pub use status::{Status, with_status};
