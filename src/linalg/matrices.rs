@@ -13,7 +13,10 @@ use crate::{DType, Device, Result};
 /// Tensor maps need rows that start at multiples of this many bytes.
 const ROW_ALIGNMENT: usize = 16;
 
-/// A view of shape (count, rows, columns), of `f32` or `f64`.
+/// Rows of at most this many elements are not worth padding.
+const NARROW: usize = 64;
+
+/// A view of shape (count, rows, columns), of `f32` or `f64` unless it holds numbers of rows.
 #[derive(Clone)]
 pub struct Matrices(Untyped);
 
@@ -73,7 +76,8 @@ impl Matrices {
     /// A row-major copy to work on, whose rows are padded so that products need not pack them.
     pub fn padded_copy(&self) -> Result<Self> {
         let [count, rows, columns] = self.dimensions();
-        let pitch = columns.next_multiple_of(ROW_ALIGNMENT / self.dtype.size());
+        let alignment = if columns > NARROW { ROW_ALIGNMENT / self.dtype.size() } else { 1 };
+        let pitch = columns.next_multiple_of(alignment);
         // SAFETY: the padding lies outside every view of the copy.
         let copy =
             Self(unsafe { self.unwritten_like(&[count, rows, pitch]) }?).block(.., ..columns);
@@ -119,6 +123,11 @@ impl Matrices {
     /// Each matrix transposed.
     pub fn t(&self) -> Self {
         Self(self.view(self.layout.swapped(1, 2)))
+    }
+
+    /// Each matrix with its rows in reverse order.
+    pub fn upside_down(&self) -> Self {
+        Self(self.view(self.layout.flipped(1)))
     }
 
     /// The diagonals, of shape (count, side).

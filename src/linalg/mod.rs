@@ -15,11 +15,21 @@ macro_rules! of_type {
     }};
 }
 
+mod cholesky;
+mod cpu;
+mod elimination;
 mod hardware;
+mod leaves;
+mod lu;
 mod mailbox;
 mod matrices;
 mod status;
+mod system;
+mod triangular;
 
+pub use cholesky::{Cholesky, cholesky};
 #[doc(hidden)]
 pub use hardware::with_kernels as __with_kernels;
+pub use lu::{Lu, det, inv, slogdet, solve};
 pub use status::{Status, with_status};
+pub use triangular::{Triangular, solve_triangular};

@@ -2,7 +2,7 @@
 
 /// Matrices of one shape, with strides in elements.
 #[repr(C)]
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Matrix {
     pub address: u64,
     pub batch_stride: isize,
@@ -21,6 +21,18 @@ impl Matrix {
             + row as isize * self.row_stride
             + column as isize * self.column_stride;
         (self.address as *mut T).wrapping_offset(offset)
+    }
+
+    /// Each matrix transposed.
+    pub fn t(self) -> Self {
+        let Self { row_stride, column_stride, rows, columns, .. } = self;
+        Self {
+            row_stride: column_stride,
+            column_stride: row_stride,
+            rows: columns,
+            columns: rows,
+            ..self
+        }
     }
 
     /// Whether the elements of a row are nearer to each other than those of a column.

@@ -8,9 +8,19 @@
 #![allow(clippy::missing_safety_doc, reason = "stated once, above")]
 #![allow(clippy::needless_range_loop, reason = "constant indices keep arrays in registers")]
 
+pub mod chain;
+pub mod cholesky;
+pub mod election;
+pub mod line;
+pub mod lu;
 pub mod mailbox;
 pub mod matrix;
+pub mod pivot;
+pub mod small;
+mod staging;
 pub mod status;
+pub mod swaps;
+pub mod triangular;
 
 pub use mailbox::Mailbox;
 pub use matrix::Matrix;

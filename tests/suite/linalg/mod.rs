@@ -3,6 +3,7 @@
 #![allow(dead_code)]
 
 mod samples;
+mod solves;
 
 use cuprum::{Result, linalg};
 

@@ -1,0 +1,52 @@
+//! The shapes of a system of equations, A·X = B.
+
+use super::matrices::{Matrices, square_shape};
+use crate::Result;
+use crate::array::{Shape, Untyped, broadcast_shapes};
+use crate::error::{ensure, error};
+
+pub struct System {
+    /// What the batches of A and B broadcast to.
+    batch: Shape,
+    pub b: Matrices,
+    is_vector: bool,
+}
+
+impl System {
+    pub fn new(operation: &str, a: &Untyped, b: &Untyped) -> Result<Self> {
+        Untyped::common_device(operation, [a, b])?;
+        let ((a_batch, n), is_vector) = (square_shape(operation, a)?, b.shape().len() == 1);
+        let columns = if is_vector { b.view(b.layout.with_new_axis(1)?) } else { b.clone() };
+        let (b_batch, rows) = match columns.shape().split_last_chunk() {
+            Some((batch, &[rows, _])) => (batch, Some(rows)),
+            None => (&[][..], None),
+        };
+        ensure!(
+            rows == Some(n),
+            Shape,
+            "`{operation}` cannot pair shapes {:?} and {:?}: the right-hand side must be one vector of {n} elements, or matrices of {n} rows; give a batch of vectors a last axis of length 1",
+            a.shape(),
+            b.shape()
+        );
+        let batch = broadcast_shapes(a_batch, b_batch).ok_or_else(|| {
+            error!(
+                Shape,
+                "`{operation}` cannot pair shapes {:?} and {:?}: batches {a_batch:?} and {b_batch:?} do not broadcast",
+                a.shape(),
+                b.shape()
+            )
+        })?;
+        Ok(Self { b: Matrices::of(&columns, &batch)?, batch, is_vector })
+    }
+
+    /// One matrix for each of B, from an array with the batch of A.
+    pub fn broadcast(&self, a: &Untyped) -> Result<Matrices> {
+        Matrices::of(a, &self.batch)
+    }
+
+    /// The result, from matrices that are shaped like those of B.
+    pub fn solution(&self, x: &Matrices) -> Result<Untyped> {
+        let x = x.with_batch(&self.batch)?.contiguous()?;
+        x.reshape(&x.shape()[..x.shape().len() - usize::from(self.is_vector)])
+    }
+}
