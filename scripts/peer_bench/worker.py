@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import partial
 from multiprocessing.connection import Connection
 
-from . import operations, sorting, transforms
+from . import operations, solvers, sorting, transforms
 from .libraries import PEERS, CompiledTorch, EagerPeer, Peer, Work
 from .programs import PROGRAMS
 
@@ -119,8 +119,9 @@ def serve(library: str, filters: list[str], parent: Connection) -> None:
             parent.send(failure(library, name, error))
     # torch.compile would call the same libraries as PyTorch does.
     if not isinstance(peer, CompiledTorch):
-        for name in filter(wanted, transforms.ROWS):
-            parent.send(fastest(library, peer, name, transforms.ROWS[name]))
+        for rows in (transforms.ROWS, solvers.ROWS):
+            for name in filter(wanted, rows):
+                parent.send(fastest(library, peer, name, rows[name]))
     if isinstance(peer, EagerPeer):
         for row in time_operations(library, peer, wanted):
             parent.send(row)

@@ -16,6 +16,7 @@ mod report;
 mod rig;
 mod rows;
 mod rowwise;
+mod solvers;
 mod sorting;
 mod targets;
 mod threads;

@@ -202,6 +202,8 @@ mod tests {
                 fft::Problem { dtype, lengths, batch: 2, columns: false }.measure(rig, false)
             },
             |rig| fft::convolve(rig, 40, 7),
+            |rig| solvers::cholesky::<f64>(rig, 70),
+            |rig| solvers::solve::<f32>(rig, &[3, 16]),
             |rig| rowwise::against_raw(rig, &SOFTMAX, 3),
             |rig| rowwise::against_raw(rig, &RUNNING_MAX, 3),
             |rig| rowwise::raw_against_copy(rig, &SOFTMAX, 1),

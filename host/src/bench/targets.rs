@@ -9,7 +9,7 @@ use super::rig::{Measurement, Rig};
 use super::rowwise::{self, RUNNING_MAX, SOFTMAX};
 use super::sorting::{self, Pattern::Random};
 use super::transfer::Against;
-use super::{bandwidth, fft, functions, indexing, launch, random, threads, transfer};
+use super::{bandwidth, fft, functions, indexing, launch, random, solvers, threads, transfer};
 
 /// A gibibyte of `f32`: far more than any cache holds.
 const LARGE: usize = 1 << 28;
@@ -88,6 +88,13 @@ pub const GENERAL: &[(&str, &str, f64, Work)] = &[
     ("fft/c64/1048576",           PEER,     0.90, |rig| fft::transforms(rig, DType::ComplexF64, &[1 << 20])),
     ("rfft/f32/4096",             PEER,     0.90, |rig| fft::transforms(rig, DType::F32, &[4096])),
     ("convolve/f32/4096x4096/7x7", PEER,    1.00, |rig| fft::convolve(rig, 4096, 7)),
+    ("cholesky/f64/1024",         PEER,     0.80, |rig| solvers::cholesky::<f64>(rig, 1024)),
+    ("cholesky/f32/8192",         PEER,     1.50, |rig| solvers::cholesky::<f32>(rig, 8192)),
+    ("cholesky/f64/8192",         PEER,     1.10, |rig| solvers::cholesky::<f64>(rig, 8192)),
+    ("solve/f64/1024",            PEER,     1.00, |rig| solvers::solve::<f64>(rig, &[1024])),
+    ("solve/f64/8192",            PEER,     1.30, |rig| solvers::solve::<f64>(rig, &[8192])),
+    ("solve/f32/16384",           PEER,     1.80, |rig| solvers::solve::<f32>(rig, &[16384])),
+    ("solve/f32/batch65536/16",   PEER,     3.00, |rig| solvers::solve::<f32>(rig, &[65536, 16])),
     ("user/pipeline",             "copy",   0.95, |rig| bandwidth::pipeline(rig, LARGE)),
     ("user/softplus",             "copy",   0.65, |rig| bandwidth::softplus(rig, LARGE)),
     ("user/sum-of-squares",       "copy",   0.95, |rig| bandwidth::sum_of_squares(rig, LARGE)),
