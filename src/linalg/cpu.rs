@@ -197,8 +197,11 @@ pub unsafe fn triangular_leaf(
         unsafe {
             let mut rows = Columns::<T>::load(&strip, batch, b.rows);
             for step in 0..b.rows {
-                let ((solved, later), pivot) = (rows.split(step), t.get::<T>(batch, step, step));
-                solved.iter_mut().for_each(|value| *value /= pivot);
+                let (solved, later) = rows.split(step);
+                if !t.is_unit {
+                    let pivot: T = *t.matrix.at(batch, step, step);
+                    solved.iter_mut().for_each(|value| *value /= pivot);
+                }
                 for (other, row) in later.zip(step + 1..) {
                     subtract_multiple(other, *t.matrix.at(batch, row, step), solved);
                 }

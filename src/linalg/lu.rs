@@ -143,7 +143,8 @@ fn small_job(a: &Matrices, report: &Report) -> SmallLu {
 struct Factors {
     /// L, without its diagonal, and U.
     packed: Untyped,
-    /// A column of `u32`: the row of the input that each row came from, and then the number of swaps.
+    /// A column of `u32`: the row of the input that each row came from, and then a number
+    /// that is odd if that permutation is.
     order: Untyped,
 }
 

@@ -49,7 +49,7 @@ pub unsafe fn triangular_chain<T: Float>(job: Chain) {
         let slot = |stripe: u32, row: usize| (stripe * sides + side) * WIDTH as u32 + row as u32;
         let start = stripe as usize * WIDTH;
         t.load_square::<T, THREADS>(batch, start, |row, column, value| {
-            square.write(row * PITCH + column, value);
+            square.write((row * PITCH as u32 + column) as usize, value);
         });
 
         let (row, sharer) = (start + id / SHARERS, id % SHARERS);

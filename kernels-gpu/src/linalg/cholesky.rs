@@ -31,7 +31,7 @@ pub struct Panel {
 }
 
 /// Blocks have whole warps, and at least [`WIDTH`] threads.
-#[kernel(T = [f32, f64], max_threads = MOST_THREADS as u32)]
+#[kernel(T = [f32, f64], max_threads = MOST_THREADS as u32, min_blocks = 8 / size_of::<T>() as u32)]
 pub unsafe fn cholesky_panel<T: Float>(job: Panel) {
     let (tiles, columns) = (shared![T; MOST_THREADS / 32 * STAGED], shared![T; 2 * WIDTH]);
     let (a, blocks, id) = (&job.a, job.blocks_per_matrix.max(1), thread::thread_idx_x());

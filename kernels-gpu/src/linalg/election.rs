@@ -18,7 +18,7 @@ const WARPS: usize = MOST_THREADS / 32;
 const MERITS: usize = 4;
 pub const MOST_BLOCKS: usize = 32 * MERITS;
 
-/// A row travels with its position behind it, as a float, which is exact up to 2²⁴.
+/// A row travels with its position behind it, as the first bits of one more element.
 const POSITION: usize = WIDTH;
 
 /// The slots of a block's row, which starts a sector.
@@ -55,6 +55,9 @@ impl<T: Float> Election<T> {
                 row.write(id, T::ZERO);
                 row.write(id + 32, T::ZERO);
             }
+            if id == 0 {
+                row.write(POSITION, T::ZERO);
+            }
         }
         thread::sync_threads();
         Self { mailbox, first_slot: batch * slots(blocks), block, blocks, merits, row }
@@ -65,6 +68,7 @@ impl<T: Float> Election<T> {
     #[inline(always)]
     pub unsafe fn hold(&self, step: u32, merit: T, share: impl FnOnce(Shared<T>) -> u32) -> u32 {
         let (id, lane) = (thread::thread_idx_x(), warp::lane_id());
+        let position = self.row.slice(POSITION, 1).cast::<u32>();
         // SAFETY: the job's promise. Barriers separate each write to shared memory from its reads.
         unsafe {
             let (best, holders) = greatest(merit, 32);
@@ -77,7 +81,7 @@ impl<T: Float> Election<T> {
                 self.mailbox.post(step, self.first_slot + self.block, best);
             }
             if id == 32 * warp + holders.trailing_zeros() {
-                self.row.write(POSITION, share(self.row).cast());
+                position.write(0, share(self.row));
             }
             thread::sync_threads();
             if self.blocks > 1 {
@@ -86,7 +90,7 @@ impl<T: Float> Election<T> {
                 }
                 thread::sync_threads();
             }
-            self.row.read(POSITION).cast()
+            position.read(0)
         }
     }
 

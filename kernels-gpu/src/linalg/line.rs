@@ -31,14 +31,11 @@ impl<T: Float> Line<T> {
     pub unsafe fn advance(&mut self, live: u32, other: Shared<T>, factor: impl FnOnce(T) -> T) {
         // SAFETY: the caller's promise.
         let read = |chunk: usize| unsafe { other.cast::<Chunk<T>>().read(chunk).0 };
-        // Each chunk is on its way while the one before it is used, and the first during the division.
-        let mut next = read(0);
-        let factor = -factor(next[0]);
+        // The first chunk is on its way while the factor is found.
+        let first = read(0);
+        let factor = -factor(first[0]);
         for chunk in 0..WIDTH / CHUNK {
-            let (values, start) = (next, chunk * CHUNK);
-            if start + CHUNK < WIDTH {
-                next = read(chunk + 1);
-            }
+            let (values, start) = (if chunk == 0 { first } else { read(chunk) }, chunk * CHUNK);
             for i in start.max(1)..start + CHUNK {
                 self.0[i - 1] = factor.mul_add(values[i - start], self.0[i]);
             }

@@ -60,7 +60,7 @@ pub fn swapped(position: u32, first: u32, second: u32) -> u32 {
 }
 
 /// Each thread holds one row of at most [`WIDTH`] columns in registers. Blocks have whole warps.
-#[kernel(T = [f32, f64], max_threads = MOST_THREADS as u32)]
+#[kernel(T = [f32, f64], max_threads = MOST_THREADS as u32, min_blocks = 8 / size_of::<T>() as u32)]
 pub unsafe fn lu_panel<T: Float>(job: Panel) {
     // SAFETY: the job's promise. The election's barriers keep its row until every thread has used it.
     unsafe {

@@ -1,6 +1,7 @@
 //! Choosing a pivot within a warp, judging it, and dividing by it.
 
 use cuda_std::prelude::*;
+use cuda_std::tensor::opaque_word;
 use cuda_std::warp::FULL_MASK;
 
 use super::Failure;
@@ -18,11 +19,10 @@ pub fn merit<T: Float>(value: T, competes: bool) -> T {
 pub unsafe fn greatest<T: Float>(merit: T, lanes: u32) -> (T, u32) {
     let mut best = merit;
     for bit in 0..5 {
-        if 1 << bit < lanes {
-            // SAFETY: the whole warp is here.
-            let other = unsafe { warp::broadcast(FULL_MASK, best, warp::lane_id() ^ 1 << bit) };
-            best = if other > best { other } else { best };
-        }
+        let partner = warp::lane_id() ^ (1 << bit & (lanes - 1));
+        // SAFETY: the whole warp is here.
+        let other = unsafe { warp::broadcast(FULL_MASK, best, partner) };
+        best = if other > best { other } else { best };
     }
     // SAFETY: as above.
     (best, unsafe { warp::ballot(FULL_MASK, merit == best) })
@@ -52,7 +52,8 @@ pub fn cholesky_failure<T: Float>(pivot: T) -> Option<Failure> {
 pub fn divide<T: Float>(value: T, pivot: T) -> T {
     let is_zero = value == T::ZERO;
     let quotient = if is_zero { T::ONE } else { value } / pivot;
-    if is_zero { T::ZERO } else { quotient }
+    // Opaque, or LLVM would see that the quotient of 1 is never used, and divide the zero after all.
+    if opaque_word(is_zero.into()) != 0 { T::ZERO } else { quotient }
 }
 
 /// A division that is prepared ahead of a chain of dependent steps.

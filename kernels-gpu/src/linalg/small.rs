@@ -170,14 +170,17 @@ pub unsafe fn small_lu<T: Float>(job: SmallLu) {
         let group = Group::<T>::load(&job.a);
         let Group { side, lane, batch, .. } = group;
         let (mut line, own) = (group.own_line(), group.row(lane));
-        // The rows that have not been a pivot's; the one of this lane's step; the permutation's inversions.
-        let (mut left, mut origin, mut swaps) = (u32::MAX >> (32 - side), lane, 0);
+        // The rows that have not been a pivot's; the one of this lane's step;
+        // and those that were passed over an odd number of times.
+        let (mut left, mut origin, mut passed) = (u32::MAX >> (32 - side), lane, 0);
         for step in 0..side {
             let head = line[0];
             let holders = greatest(merit(head, left >> lane & 1 == 1), group.lanes).1;
-            let winner = (holders >> group.first).trailing_zeros();
-            swaps += (left & ((1 << winner) - 1)).count_ones();
-            left ^= 1 << winner;
+            let holders = holders >> group.first;
+            let before = !holders & holders.wrapping_sub(1);
+            let winner = before.count_ones();
+            passed ^= left & before;
+            left ^= before + 1;
             origin = if lane == step { winner } else { origin };
 
             let is_below = left >> lane & 1 == 1;
@@ -205,7 +208,7 @@ pub unsafe fn small_lu<T: Float>(job: SmallLu) {
         if job.factors.columns > 0 && group.stores() {
             *job.order.at(batch, lane as usize, 0) = origin;
             if lane == 0 {
-                *job.order.at(batch, side as usize, 0) = swaps;
+                *job.order.at(batch, side as usize, 0) = passed.count_ones();
             }
         }
         let pivot = Reciprocal::of(pivot);

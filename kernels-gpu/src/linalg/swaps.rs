@@ -20,8 +20,8 @@ const MOVES_PER_WARP: usize = MOVES / (THREADS / 32);
 pub struct Swaps {
     /// Whole square matrices.
     pub a: Matrix,
-    /// `u32`s, in one column: the row of the input that each row came from, and then the number of
-    /// swaps. The first panel's launch initialises them.
+    /// `u32`s, in one column: the row of the input that each row came from, and then a number that is
+    /// odd if that permutation is. The first panel's launch initialises them.
     pub order: Matrix,
     /// What the panel wrote.
     pub pivots: u64,

@@ -1,9 +1,10 @@
 //! Substitution with a lower triangle. An upper one is lower with both axes reversed.
 
 use cuda_std::prelude::*;
+use cuda_std::tensor::opaque_word;
 
 use super::line::WIDTH;
-use super::pivot::divide;
+use super::pivot::{divide, lu_failure};
 use super::staging::{STAGED, Staging};
 use super::{Failure, Matrix, StatusWords};
 
@@ -21,42 +22,40 @@ pub struct Triangle {
 }
 
 impl Triangle {
-    /// An element, with the identity all around the triangle.
-    #[inline(always)]
-    pub unsafe fn get<T: Float>(&self, batch: usize, row: usize, column: usize) -> T {
-        let is_stored = (column + usize::from(self.is_unit) <= row) & (row < self.matrix.rows);
-        let otherwise = if row == column { T::ONE } else { T::ZERO };
-        // SAFETY: the job's promise.
-        if is_stored { unsafe { *self.matrix.at(batch, row, column) } } else { otherwise }
-    }
-
     /// Has a block of `THREADS` pass each element of the square of [`WIDTH`] at `start` to `put`,
-    /// with its row and column there.
+    /// with its row and column there. All around the triangle lies the identity.
     #[inline(always)]
     pub unsafe fn load_square<T: Float, const THREADS: usize>(
         &self,
         batch: usize,
         start: usize,
-        put: impl Fn(usize, usize, T),
+        put: impl Fn(u32, u32, T),
     ) {
         const LOADS: usize = 16;
-        let id = thread::thread_idx_x() as usize;
-        let mut first = id / WIDTH;
-        while first < WIDTH {
-            let place = |i: usize| {
-                let (slow, fast) = (first + i * (THREADS / WIDTH), id % WIDTH);
-                if self.matrix.is_row_major() { (slow, fast) } else { (fast, slow) }
-            };
+        let (a, id, width) = (&self.matrix, thread::thread_idx_x(), WIDTH as u32);
+        let (rows, spacing) = ((a.rows - start).min(WIDTH) as u32, THREADS as u32 / width);
+        // Neighbouring threads go the way of memory.
+        let (mut row, mut column, down, across) = match a.is_row_major() {
+            true => (id / width, id % width, spacing, 0),
+            false => (id % width, id / width, 0, spacing),
+        };
+        let mut from = a.at::<T>(batch, start + row as usize, start + column as usize);
+        let stride = down as isize * a.row_stride + across as isize * a.column_stride;
+        while opaque_word(row.max(column)) < width {
             let mut values = [T::ZERO; LOADS];
             for i in 0..LOADS {
-                // SAFETY: the job's promise.
-                values[i] = unsafe { self.get(batch, start + place(i).0, start + place(i).1) };
+                let (row, column) = (row + i as u32 * down, column + i as u32 * across);
+                values[i] = if row == column { T::ONE } else { T::ZERO };
+                if (column + u32::from(self.is_unit) <= row) & (row < rows) {
+                    // SAFETY: the job's promise.
+                    values[i] = unsafe { *from };
+                }
+                from = from.wrapping_offset(stride);
             }
-            for i in 0..LOADS {
-                put(place(i).0, place(i).1, values[i]);
+            for value in values {
+                put(row, column, value);
+                (row, column) = (row + down, column + across);
             }
-            first =
-                cuda_std::tensor::opaque_word((first + LOADS * THREADS / WIDTH) as u32) as usize;
         }
     }
 }
@@ -74,7 +73,7 @@ pub struct Leaf {
 }
 
 /// Each thread solves for one right-hand side.
-#[kernel(T = [f32, f64], max_threads = THREADS as u32)]
+#[kernel(T = [f32, f64], max_threads = THREADS as u32, min_blocks = 16 / size_of::<T>() as u32)]
 pub unsafe fn triangular_leaf<T: Float>(job: Leaf) {
     let (memory, lines) = (Shared::<T>::dynamic(), &job.lines);
     let (columns, tiles) =
@@ -87,7 +86,10 @@ pub unsafe fn triangular_leaf<T: Float>(job: Leaf) {
     unsafe {
         // Each column starts at the diagonal, as the lines will at its step.
         job.triangle.load_square::<T, THREADS>(batch, 0, |row, column, value| {
-            columns.write(column * WIDTH + row.wrapping_sub(column) % WIDTH, value);
+            columns.write(
+                (column * WIDTH as u32 + row.wrapping_sub(column) % WIDTH as u32) as usize,
+                value,
+            );
         });
         thread::sync_threads();
         if id >= job.lines_per_block || first >= lines.rows {
@@ -144,7 +146,7 @@ pub unsafe fn inspect_triangle<T: Float>(job: Inspection) {
         }
         if sharer == 0
             && !job.is_unit
-            && let Some(failure) = super::pivot::lu_failure::<T>(*a.at(batch, row, row))
+            && let Some(failure) = lu_failure::<T>(*a.at(batch, row, row))
         {
             job.status.report(batch, row, failure);
         }
