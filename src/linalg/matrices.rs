@@ -2,6 +2,7 @@
 
 use std::ops::{Bound, Deref, RangeBounds};
 
+use cuda_std::__private::bits_of;
 use cuprum_kernels::linalg::Matrix;
 
 use crate::array::{Layout, Shape, Untyped};
@@ -70,14 +71,34 @@ impl Matrices {
         copy.assign(Input::Array(self)).map(|()| copy)
     }
 
-    /// A row-major copy to work on, whose rows are padded so that products need not pack them.
+    /// Zeros to work on, whose rows are padded so that products need not pack them.
+    pub fn padded(device: Device, dtype: DType, shape: [usize; 3]) -> Result<Self> {
+        Ok(Self::empty(device, dtype, with_padding(shape, dtype))?.block(.., ..shape[2]))
+    }
+
+    /// [`padded`](Self::padded) with this type and device, and not cleared.
+    ///
+    /// # Safety
+    ///
+    /// No element may be read before it is written.
+    pub unsafe fn padded_like(&self, shape: [usize; 3]) -> Result<Self> {
+        // SAFETY: the caller's promise; the padding lies outside every view.
+        let whole = unsafe { self.unwritten_like(&with_padding(shape, self.dtype)) }?;
+        Ok(Self(whole).block(.., ..shape[2]))
+    }
+
+    /// A [`padded`](Self::padded) copy to work on.
     pub fn padded_copy(&self) -> Result<Self> {
-        let [count, rows, columns] = self.dimensions();
-        let pitch = columns.next_multiple_of(ROW_ALIGNMENT / self.dtype.size());
-        // SAFETY: the padding lies outside every view of the copy.
-        let copy =
-            Self(unsafe { self.unwritten_like(&[count, rows, pitch]) }?).block(.., ..columns);
+        // SAFETY: it is written whole.
+        let copy = unsafe { self.padded_like(self.dimensions()) }?;
         copy.assign(Input::Array(self)).map(|()| copy)
+    }
+
+    /// A contiguous array with these batch axes, which keeps no other memory alive.
+    pub fn result(&self, batch: &[usize]) -> Result<Untyped> {
+        let is_whole = self.layout.len() * self.dtype.size() == self.storage.bytes;
+        if is_whole && self.layout.is_contiguous() { self.clone() } else { self.copy()? }
+            .with_batch(batch)
     }
 
     /// A view with `batch` in place of the first axis.
@@ -126,6 +147,19 @@ impl Matrices {
         self.view(self.layout.diagonal(0, 1, 2))
     }
 
+    /// The diagonals, as matrices of one row.
+    pub fn diagonal_row(&self) -> Self {
+        Self(
+            self.view(self.diagonals().layout.with_new_axis(1).expect("there is room for an axis")),
+        )
+    }
+
+    /// An operand of this type.
+    pub fn scalar(&self, value: f64) -> Input<'static> {
+        let bits = if self.dtype == DType::F32 { bits_of(value as f32) } else { bits_of(value) };
+        Input::Scalar(self.dtype, bits)
+    }
+
     /// What a kernel is told. Its launch must list `read()`, `update()` or `overwrite()`.
     pub fn matrix(&self) -> Matrix {
         let ([count, rows, columns], strides) = (self.dimensions(), self.layout.strides());
@@ -140,6 +174,13 @@ impl Matrices {
         }
     }
 
+    /// The products with `other`, as new and [`padded`](Self::padded) matrices.
+    pub fn times(&self, other: &Self) -> Result<Self> {
+        // SAFETY: it is written whole.
+        let product = unsafe { self.padded_like([self.count(), self.rows(), other.columns()]) }?;
+        Gemm::<f64>::new().update(&product, self, other).map(|()| product)
+    }
+
     /// Subtracts A·B. Those may be other blocks of the same matrices.
     pub fn subtract_product(&self, a: &Self, b: &Self) -> Result<()> {
         subtraction().update(self, a, b)
@@ -149,6 +190,10 @@ impl Matrices {
 /// C = C − A·B, to which options can be added.
 pub fn subtraction() -> Gemm<f64> {
     Gemm::new().alpha(-1.0).beta(1.0)
+}
+
+fn with_padding([count, rows, columns]: [usize; 3], dtype: DType) -> [usize; 3] {
+    [count, rows, columns.next_multiple_of(ROW_ALIGNMENT / dtype.size())]
 }
 
 fn narrowed(layout: Layout, axis: usize, range: impl RangeBounds<usize>) -> Layout {

@@ -15,11 +15,21 @@ macro_rules! of_type {
     }};
 }
 
+mod cholesky;
 mod hardware;
 mod mailbox;
 mod matrices;
+mod qr;
+mod scaling;
+mod spectral;
 mod status;
+mod triangular;
 
 #[doc(hidden)]
 pub use hardware::with_kernels as __with_kernels;
+pub use qr::{Qr, qr, qr_complete};
+pub use spectral::{
+    eigh, eigvalsh, lstsq, lstsq_rtol, matrix_rank, matrix_rank_rtol, pinv, pinv_rtol, svd,
+    svd_full, svdvals,
+};
 pub use status::{Status, with_status};

@@ -33,6 +33,11 @@ pub fn with_status<R>(body: impl FnOnce() -> Result<R>) -> Result<(R, Status)> {
     Ok((body()?, Status(KEPT.take().unwrap_or_default())))
 }
 
+/// Whether a call may wait for the device.
+pub fn may_wait() -> bool {
+    KEPT.with_borrow(Option::is_none) && !capture::is_active()
+}
+
 /// Which matrices failed in the calls within a [`with_status`]. If a graph captured those, each of
 /// its launches writes this anew.
 #[derive(Clone)]

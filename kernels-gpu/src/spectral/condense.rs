@@ -10,9 +10,9 @@
 //! A step is two launches. [`multiply_rows`] reads all that is left of A, and sets the pace. It takes
 //! x as it is, so that it need not wait for its norm.
 
+use cuda_std::block;
 use cuda_std::number::Component;
 use cuda_std::prelude::*;
-use cuda_std::shared::Shared;
 
 use super::reflector::Reflector;
 use super::{add_each, stride};
@@ -128,7 +128,7 @@ pub unsafe fn reflect_rows<T: Component>(job: Step) {
     let left = |term: u32, i: usize| job.left.at::<T>(matrix, term as usize, i);
     let right = |term: u32, i: usize| job.right.at::<T>(matrix, term as usize, i);
     // Each rightₜ's element at the pivot, and its product with x's tail.
-    let factors: Shared<[T; 2]> = cuda_std::shared![[T; 2]; TERMS];
+    let factors: Shared<[T; 2]> = shared![[T; 2]; TERMS];
 
     // SAFETY: the job's promise. The reduction is a barrier between the factors' writes and reads.
     // No thread reads what another writes to global memory.
@@ -189,7 +189,8 @@ pub unsafe fn reflect_rows<T: Component>(job: Step) {
                 let i = row as usize;
                 let v = if i == pivot { reflector.head } else { *x.add(i) * scale };
                 if row >= job.first_row {
-                    let [mut element, mut product] = [*job.a.at(matrix, i, pivot), *products.add(i)];
+                    let [mut element, mut product] =
+                        [*job.a.at(matrix, i, pivot), *products.add(i)];
                     stride(
                         0,
                         job.terms,

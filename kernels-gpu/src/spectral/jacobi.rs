@@ -7,7 +7,6 @@
 
 use cuda_std::number::Component;
 use cuda_std::prelude::*;
-use cuda_std::shared::Shared;
 
 use super::{epsilon, precedes, stride};
 use crate::linalg::{Failure, Matrix, StatusWords};
@@ -165,7 +164,8 @@ fn rotation<T: Component>([pp, qq, pq]: [T; 3]) -> [T; 2] {
 pub unsafe fn jacobi<T: Component>(job: Jacobi) {
     let (lanes, thread) = (job.lanes.max(1), thread::thread_idx_x());
     let (team, lane) = (thread / lanes, thread % lanes);
-    let matrix = thread::block_idx_x() as usize * (thread::block_dim_x() / lanes) as usize + team as usize;
+    let matrix =
+        thread::block_idx_x() as usize * (thread::block_dim_x() / lanes) as usize + team as usize;
     let (count, len, room) = (job.a.rows as u32, job.a.columns as u32, job.room() as usize);
     let memory = Shared::<T>::dynamic().slice(team as usize * room, room);
     let lines = Lines { memory, count, len, pitch: job.pitch() };
@@ -202,7 +202,8 @@ pub unsafe fn jacobi<T: Component>(job: Jacobi) {
                         false => lines.products(p, q),
                     };
                     let sizes = [pp.abs().sqrt(), qq.abs().sqrt()];
-                    let least = if job.is_symmetric { pq.abs() } else { sizes[0].minimum(sizes[1]) };
+                    let least =
+                        if job.is_symmetric { pq.abs() } else { sizes[0].minimum(sizes[1]) };
                     let mut angle = [T::ZERO; 2];
                     if (least > floor) & (pq.abs() > tolerance * sizes[0] * sizes[1]) {
                         (angle, has_rotated) = (rotation(form), true);
@@ -214,7 +215,8 @@ pub unsafe fn jacobi<T: Component>(job: Jacobi) {
                 if job.is_symmetric {
                     stride(lane, own_count / 2, lanes, |pair| {
                         let [p, q] = lines.pair(round, pair);
-                        let angle = [lines.get(lines.note(pair, 0)), lines.get(lines.note(pair, 1))];
+                        let angle =
+                            [lines.get(lines.note(pair, 0)), lines.get(lines.note(pair, 1))];
                         if angle[0] != T::ZERO {
                             lines.rotate([p, q], count, lines.pitch, angle);
                             lines.set(lines.at(p, q), T::ZERO);

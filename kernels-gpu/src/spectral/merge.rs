@@ -9,8 +9,8 @@
 use cuda_std::number::Component;
 use cuda_std::prelude::*;
 
-use super::{add_each, precedes, secular, stride};
 use super::tree::{Column, Level, NONE, Pole, Row, Team};
+use super::{add_each, precedes, secular, stride};
 
 /// Merges the children's orders. It needs a thread for each row.
 #[kernel]
@@ -83,7 +83,8 @@ pub unsafe fn deflate(job: Level) {
                         continue;
                     }
                     if let Some(last) = waiting {
-                        let (gap, squares) = (pole.value - last.value, last.z * last.z + pole.z * pole.z);
+                        let (gap, squares) =
+                            (pole.value - last.value, last.z * last.z + pole.z * pole.z);
                         if math::abs(gap * last.z * pole.z) <= tolerance * squares {
                             let (rest, joined, c, s) = rotated(last, pole, math::sqrt(squares));
                             set_aside(rest, row, kept, c / last.z, -s);

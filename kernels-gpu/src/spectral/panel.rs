@@ -7,7 +7,7 @@
 
 use cuda_std::number::Component;
 use cuda_std::prelude::*;
-use cuda_std::shared::{Shared, dynamic_shared_mem};
+use cuda_std::shared::dynamic_shared_mem;
 use cuda_std::warp::{FULL_MASK, WARP_SIZE};
 
 use super::reflector::Reflector;
@@ -119,7 +119,8 @@ pub unsafe fn reflect_panel<T: Component>(job: Panel) {
     let (matrix, block) = (thread::block_idx_x() / blocks, thread::block_idx_x() % blocks);
     let (lane, width) = (warp::lane_id(), job.a.columns as u32);
     let start = block as usize * job.share;
-    let element = |of: &Matrix, row: u32| of.at::<T>(matrix as usize, start + row as usize, lane as usize);
+    let element =
+        |of: &Matrix, row: u32| of.at::<T>(matrix as usize, start + row as usize, lane as usize);
     let (column, pitch) = match job.is_on_chip {
         true => (dynamic_shared_mem::<T>().wrapping_add(lane as usize), WIDTH),
         false => (element(&job.v, 0), job.v.row_stride as usize),
@@ -133,7 +134,7 @@ pub unsafe fn reflect_panel<T: Component>(job: Panel) {
         warp: thread::thread_idx_x() / WARP_SIZE,
         warps: thread::block_dim_x() / WARP_SIZE,
     };
-    let boards: [Shared<T>; 2] = [cuda_std::shared![T; BOARD], cuda_std::shared![T; BOARD]];
+    let boards: [Shared<T>; 2] = [shared![T; BOARD], shared![T; BOARD]];
     let pivot_row = MOST_WARPS * WIDTH + lane as usize;
     let slot = |sender: u32| (matrix * (blocks + 1) + sender) * WARP_SIZE + lane;
 
@@ -186,7 +187,8 @@ pub unsafe fn reflect_panel<T: Component>(job: Panel) {
                         let values: [T; SENDERS_AT_ONCE + 1] = job.mailbox.receive(pivot, slots);
                         warp::sync_warp(FULL_MASK);
                         for i in 0..SENDERS_AT_ONCE {
-                            received += if sender + (i as u32) < blocks { values[i] } else { T::ZERO };
+                            received +=
+                                if sender + (i as u32) < blocks { values[i] } else { T::ZERO };
                         }
                         if sender == 0 {
                             boards[1].write(pivot_row, values[SENDERS_AT_ONCE]);
@@ -210,7 +212,13 @@ pub unsafe fn reflect_panel<T: Component>(job: Panel) {
                     let v = of_lane(a, pivot) * reflector.scale;
                     let below = if lane == pivot { v } else { (-v).mul_add(weight, a) };
                     let level = if lane == pivot { reflector.beta } else { a - weight };
-                    let new = if row > pivot { below } else if row == pivot { level } else { a };
+                    let new = if row > pivot {
+                        below
+                    } else if row == pivot {
+                        level
+                    } else {
+                        a
+                    };
                     gather(&mut sum, new, row, pivot + 1);
                     new
                 },

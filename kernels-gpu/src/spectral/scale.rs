@@ -31,20 +31,28 @@ fn power_of_two<T: Component>(biased_exponent: u32) -> T {
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct Screen {
-    /// A row of [`unit`](fn@unit)s for each matrix.
-    pub units: Matrix,
+    /// A row for each matrix: its [`unit`](fn@unit)s, or the diagonal of its triangular factor.
+    pub values: Matrix,
     pub status: StatusWords,
+    pub are_pivots: bool,
 }
 
-/// Reports the matrices that are not finite. It needs a thread for each unit.
+/// Reports the matrices that are not finite, or have a pivot of zero. It needs a thread for each value.
 #[kernel(T = [f32, f64])]
 pub unsafe fn screen<T: Component>(job: Screen) {
-    let (number, columns) = (thread_number() as usize, job.units.columns.max(1));
+    let (number, columns) = (thread_number() as usize, job.values.columns.max(1));
     let (matrix, column) = (number / columns, number % columns);
+    if matrix >= job.values.count {
+        return;
+    }
     // SAFETY: the job's promise.
     unsafe {
-        if matrix < job.units.count && !(*job.units.at::<T>(matrix, 0, column)).is_finite() {
-            job.status.report(matrix, 0, Failure::NotFinite);
+        let value: T = *job.values.at(matrix, 0, column);
+        if value == T::ZERO {
+            job.status.report(matrix, column, Failure::Singular);
+        } else if !value.is_finite() {
+            let failure = if job.are_pivots { Failure::NotFinitePivot } else { Failure::NotFinite };
+            job.status.report(matrix, column, failure);
         }
     }
 }

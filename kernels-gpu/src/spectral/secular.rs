@@ -59,7 +59,8 @@ pub fn root(
         let c = value + slopes[0] * distance - slopes[1] * rest;
         let (b, skew) = (c * gap + near + far, c * gap - near + far);
         let radical = math::sqrt(skew * skew + 4.0 * near * far);
-        let guess = if b > 0.0 { 2.0 * near * gap / (b + radical) } else { (b - radical) / (2.0 * c) };
+        let guess =
+            if b > 0.0 { 2.0 * near * gap / (b + radical) } else { (b - radical) / (2.0 * c) };
 
         let (low_bits, high_bits) = (f64::to_bits(low), high.to_bits());
         if math::abs(guess - distance) <= f64::EPSILON * distance || high_bits <= low_bits + 1 {

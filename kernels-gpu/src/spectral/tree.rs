@@ -96,7 +96,8 @@ pub(super) struct Team {
 impl Team {
     #[inline(always)]
     pub fn of(job: &Level, lanes: u32) -> Option<Self> {
-        let (number, n) = (thread_number() as usize >> lanes.trailing_zeros(), job.band.columns.max(1));
+        let (number, n) =
+            (thread_number() as usize >> lanes.trailing_zeros(), job.band.columns.max(1));
         let (matrix, row) = (number / n, (number % n) as u32);
         let (mut node, mut own, mut len, mut half) = (matrix, row, n as u32, n.div_ceil(2) as u32);
         for _ in 0..job.depth {
@@ -149,4 +150,3 @@ impl Team {
         if self.lanes == 1 { total } else { unsafe { warp::reduce(FULL_MASK, total, join) } }
     }
 }
-

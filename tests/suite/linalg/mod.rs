@@ -2,6 +2,7 @@
 
 #![allow(dead_code)]
 
+mod orthogonal;
 mod samples;
 
 use cuprum::{Result, linalg};
