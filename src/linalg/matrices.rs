@@ -14,7 +14,10 @@ use crate::{DType, Device, Result};
 /// Tensor maps need rows that start at multiples of this many bytes.
 const ROW_ALIGNMENT: usize = 16;
 
-/// A view of shape (count, rows, columns), of `f32` or `f64`.
+/// Rows of at most this many elements are not worth padding.
+const NARROW: usize = 64;
+
+/// A view of shape (count, rows, columns), of `f32` or `f64` unless it holds numbers of rows.
 #[derive(Clone)]
 pub struct Matrices(Untyped);
 
@@ -142,6 +145,11 @@ impl Matrices {
         Self(self.view(self.layout.swapped(1, 2)))
     }
 
+    /// Each matrix with its rows in reverse order.
+    pub fn upside_down(&self) -> Self {
+        Self(self.view(self.layout.flipped(1)))
+    }
+
     /// The diagonals, of shape (count, side).
     pub fn diagonals(&self) -> Untyped {
         self.view(self.layout.diagonal(0, 1, 2))
@@ -193,7 +201,8 @@ pub fn subtraction() -> Gemm<f64> {
 }
 
 fn with_padding([count, rows, columns]: [usize; 3], dtype: DType) -> [usize; 3] {
-    [count, rows, columns.next_multiple_of(ROW_ALIGNMENT / dtype.size())]
+    let alignment = if columns > NARROW { ROW_ALIGNMENT / dtype.size() } else { 1 };
+    [count, rows, columns.next_multiple_of(alignment)]
 }
 
 fn narrowed(layout: Layout, axis: usize, range: impl RangeBounds<usize>) -> Layout {

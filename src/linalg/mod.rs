@@ -16,15 +16,21 @@ macro_rules! of_type {
 }
 
 mod cholesky;
+mod cpu;
+mod elimination;
 mod hardware;
+mod leaves;
+mod lu;
 mod mailbox;
 mod matrices;
 mod qr;
 mod scaling;
 mod spectral;
 mod status;
+mod system;
 mod triangular;
 
+pub use cholesky::{Cholesky, cholesky};
 #[doc(hidden)]
 pub use hardware::with_kernels as __with_kernels;
 pub use qr::{Qr, qr, qr_complete};
@@ -32,4 +38,6 @@ pub use spectral::{
     eigh, eigvalsh, lstsq, lstsq_rtol, matrix_rank, matrix_rank_rtol, pinv, pinv_rtol, svd,
     svd_full, svdvals,
 };
+pub use lu::{Lu, det, inv, slogdet, solve};
 pub use status::{Status, with_status};
+pub use triangular::{Triangular, solve_triangular};

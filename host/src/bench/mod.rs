@@ -17,6 +17,7 @@ mod rig;
 mod rows;
 mod rowwise;
 mod sorting;
+mod spectral;
 mod targets;
 mod threads;
 mod transfer;

@@ -13,7 +13,8 @@ pub use self::reflectors::Reflectors;
 use super::matrices::{Matrices, split_shape};
 use super::scaling::report_each;
 use super::status::Report;
-use super::triangular::{Form, solve_in_place};
+use super::system::System;
+use super::triangular::{Triangular, solve_in_place};
 use crate::array::{Shape, Untyped};
 use crate::engine::operand::Input;
 use crate::error::ensure;
@@ -124,6 +125,22 @@ impl Factored {
     }
 
     fn solve(&self, b: &Untyped) -> Result<Untyped> {
-        todo!()
+        const NAME: &str = "Qr::solve";
+        let r = &self.factors.r;
+        let device = Untyped::common_device(NAME, [r, b])?;
+        ensure!(
+            r.rows() == r.columns(),
+            Shape,
+            "`{NAME}` needs at least as many rows as columns, and shape {:?} has fewer; `lstsq` accepts any",
+            self.shape
+        );
+        let system = System::of_shape(NAME, &self.shape, b)?;
+        let report = Report::new(NAME, device, self.batch())?;
+        report_each(&r.diagonal_row(), &report, true)?;
+        let factors = self.factors.broadcast(self.batch(), &system.batch)?;
+        let x = factors.project(&system.b)?;
+        solve_in_place(&factors.r, Triangular::Upper, &x)?;
+        report.finish()?;
+        system.solution(&x)
     }
 }

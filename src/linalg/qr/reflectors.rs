@@ -11,7 +11,7 @@ use crate::Result;
 use crate::engine::builtin;
 use crate::engine::operand::Input;
 use crate::linalg::matrices::Matrices;
-use crate::linalg::triangular::{Form, solve_in_place};
+use crate::linalg::triangular::{Triangular, solve_in_place};
 
 /// The reflectors of a block: the least inner size at which products reach their full speed.
 const BLOCK: usize = 256;
@@ -31,13 +31,13 @@ impl Block {
         Ok(Self { v, coupling })
     }
 
-    /// Multiplies `c` from the left by the block, or by its transpose if `form` is the lower.
-    fn apply(&self, c: &Matrices, form: Form) -> Result<()> {
+    /// Multiplies `c` from the left by the block, or by its transpose if `part` is the lower.
+    fn apply(&self, c: &Matrices, part: Triangular) -> Result<()> {
         if c.is_empty() {
             return Ok(());
         }
         let weights = self.v.t().times(c)?;
-        solve_in_place(&self.coupling, form, &weights)?;
+        solve_in_place(&self.coupling, part, &weights)?;
         c.subtract_product(&self.v, &weights)
     }
 }
@@ -63,7 +63,7 @@ impl Reflectors {
             let v = v.block(start.., start..end);
             factor_by_halves(&a.block(start.., start..end), &v, &mut panels)?;
             let block = Block::new(v)?;
-            block.apply(&a.block(start.., end..), Form::LOWER).map(|()| block)
+            block.apply(&a.block(start.., end..), Triangular::Lower).map(|()| block)
         };
         (0..side).step_by(BLOCK).map(block).collect::<Result<_>>().map(Self)
     }
@@ -74,19 +74,19 @@ impl Reflectors {
 
     /// C ← Q·C.
     pub fn apply(&self, c: &Matrices) -> Result<()> {
-        self.blocks().rev().try_for_each(|(at, block)| block.apply(&c.block(at.., ..), Form::UPPER))
+        self.blocks().rev().try_for_each(|(at, block)| block.apply(&c.block(at.., ..), Triangular::Upper))
     }
 
     /// [`apply`](Self::apply) for a diagonal C, whose zeros it skips.
     pub fn apply_to_diagonal(&self, c: &Matrices) -> Result<()> {
         self.blocks()
             .rev()
-            .try_for_each(|(at, block)| block.apply(&c.block(at.., at..), Form::UPPER))
+            .try_for_each(|(at, block)| block.apply(&c.block(at.., at..), Triangular::Upper))
     }
 
     /// C ← Qᵀ·C.
     pub fn apply_transposed(&self, c: &Matrices) -> Result<()> {
-        self.blocks().try_for_each(|(at, block)| block.apply(&c.block(at.., ..), Form::LOWER))
+        self.blocks().try_for_each(|(at, block)| block.apply(&c.block(at.., ..), Triangular::Lower))
     }
 
     /// The same reflectors, with each of their stacks seen through `view`.
@@ -103,6 +103,6 @@ fn factor_by_halves(a: &Matrices, v: &Matrices, panels: &mut Panels) -> Result<(
     }
     let half = (a.columns() / 2).next_multiple_of(WIDTH);
     factor_by_halves(&a.block(.., ..half), &v.block(.., ..half), panels)?;
-    Block::new(v.block(.., ..half))?.apply(&a.block(.., half..), Form::LOWER)?;
+    Block::new(v.block(.., ..half))?.apply(&a.block(.., half..), Triangular::Lower)?;
     factor_by_halves(&a.block(half.., half..), &v.block(half.., half..), panels)
 }

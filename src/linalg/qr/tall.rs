@@ -11,7 +11,7 @@ use crate::engine::operand::Input;
 use crate::linalg::cholesky::factor_in_place;
 use crate::linalg::matrices::Matrices;
 use crate::linalg::status::{self, Report};
-use crate::linalg::triangular::{Form, solve_in_place};
+use crate::linalg::triangular::{Triangular, solve_in_place};
 use crate::{Array, DType, Result};
 
 /// Below this, Householder's panels take less time than the guard's two waits.
@@ -37,14 +37,14 @@ pub fn factor(a: &Matrices) -> Result<Option<Matrices>> {
     if report.first_failure()?.is_some() {
         return Ok(None);
     }
-    solve_in_place(&first, Form::LOWER, &a.t())?;
+    solve_in_place(&first, Triangular::Lower, &a.t())?;
 
     let second = a.t().times(a)?;
     if !is_near_identity(&second)? {
         return Ok(None);
     }
     factor_in_place(&second, &report)?;
-    solve_in_place(&second, Form::LOWER, &a.t())?;
+    solve_in_place(&second, Triangular::Lower, &a.t())?;
     second.t().times(&first.t()).map(Some)
 }
 

@@ -4,6 +4,7 @@ use super::svd::{Decomposition, Vectors};
 use crate::array::Untyped;
 use crate::error::ensure;
 use crate::linalg::matrices::split_shape;
+use crate::linalg::system::System;
 use crate::{Array, Component, DType, Element, Result};
 
 /// The x of least norm among those that minimise ‖A·x − b‖, for a vector `b` or each column of
@@ -56,6 +57,9 @@ fn least_squares<T: Component>(
     b: &Array<T>,
     rtol: Option<f64>,
 ) -> Result<Array<T>> {
+    Untyped::common_device(operation, [&a.raw, &b.raw])?;
+    split_shape(operation, &a.raw)?;
+    System::of_shape(operation, a.shape(), &b.raw)?;
     let columns = if b.ndim() == 1 { b.insert_axis(1)? } else { b.clone() };
     let x = Truncated::new(operation, a, Vectors::Thin, rtol)?.invert(|ut| ut.matmul(&columns))?;
     if b.ndim() == 1 { x.reshape(&x.shape()[..x.ndim() - 1]) } else { Ok(x) }

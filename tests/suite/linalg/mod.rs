@@ -4,6 +4,7 @@
 
 mod orthogonal;
 mod samples;
+mod solves;
 
 use cuprum::{Result, linalg};
 
