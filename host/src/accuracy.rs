@@ -10,14 +10,16 @@ use crate::baseline::Cublas;
 use crate::device::{self, Description};
 use crate::matmul_reference::{self, Format, Samples, Tolerance, Values};
 use crate::output::{self, Progress, Validation};
-use crate::{data, fft_accuracy, positive};
+use crate::{data, fft_accuracy, linalg_accuracy, positive};
 
 pub const EXAMPLES: &str = "\
 Examples:
   cuprum accuracy
   cuprum accuracy -n 512 -k 512,100000 --json
   cuprum accuracy --fft
-  cuprum accuracy --fft 1000,4099";
+  cuprum accuracy --fft 1000,4099
+  cuprum accuracy --linalg
+  cuprum accuracy --linalg 2000";
 
 /// For each element of the operands, and of the result: f32 and f64 copies, and temporaries.
 const OPERAND_BYTES: f64 = 24.0;
@@ -36,6 +38,10 @@ pub struct Args {
     /// Measure Fourier transforms of these lengths instead
     #[arg(long, value_name = "N,...", value_delimiter = ',', num_args = 0..=1, default_missing_value = fft_accuracy::LENGTHS, value_parser = positive, conflicts_with_all = ["n_size", "k_sizes"])]
     fft: Option<Vec<usize>>,
+
+    /// Measure factorisations of matrices of this side instead
+    #[arg(long, value_name = "N", num_args = 0..=1, default_missing_value = "300", value_parser = positive, conflicts_with_all = ["n_size", "k_sizes", "fft"])]
+    linalg: Option<usize>,
 
     #[command(flatten)]
     options: device::Options,
@@ -155,6 +161,9 @@ impl Row {
 pub fn run(args: &Args) -> Result<Validation> {
     if let Some(lengths) = &args.fft {
         return fft_accuracy::run(lengths, &args.options);
+    }
+    if let Some(side) = args.linalg {
+        return linalg_accuracy::run(side, &args.options);
     }
     let (device, n) = (args.options.select()?, args.n_size);
     for &k in &args.k_sizes {

@@ -10,11 +10,13 @@ mod doctor;
 mod fft_accuracy;
 mod graphs;
 mod interrupt;
+mod linalg_accuracy;
 mod list_devices;
 mod matmul;
 mod matmul_reference;
 mod output;
 mod programs;
+mod residuals;
 mod timing;
 mod zero_copy;
 

@@ -12,10 +12,6 @@ pub fn roundoff<T: Component>() -> f64 {
     if T::DTYPE == DType::F32 { f64::from(f32::EPSILON) / 2.0 } else { f64::EPSILON / 2.0 }
 }
 
-pub fn transposed(a: &Array<f64>) -> Result<Array<f64>> {
-    Ok(a.swap_axes(a.ndim() - 2, a.ndim() - 1)?)
-}
-
 /// Each matrix's greatest sum of a column's magnitudes.
 fn one_norms(a: &Array<f64>) -> Result<Array<f64>> {
     Ok(a.abs()?.sum_axis(-2)?.max_axis(-1)?)
@@ -39,7 +35,7 @@ pub fn of_solution(a: &Array<f64>, x: &Array<f64>, b: &Array<f64>, roundoff: f64
 
 /// ‖I − QᵀQ‖ / (rows·ε).
 pub fn of_orthogonality(q: &Array<f64>, roundoff: f64) -> Result<f64> {
-    let errors = transposed(q)?.matmul(q)?.try_sub(Array::eye(q.shape()[q.ndim() - 1])?)?;
+    let errors = q.matrix_transpose()?.matmul(q)?.try_sub(Array::eye(q.shape()[q.ndim() - 1])?)?;
     Ok(one_norms(&errors)?.max()?.item()? / (rows(q) * roundoff))
 }
 

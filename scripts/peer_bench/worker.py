@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import partial
 from multiprocessing.connection import Connection
 
-from . import operations, sorting, transforms
+from . import operations, sorting, spectral, transforms
 from .libraries import PEERS, CompiledTorch, EagerPeer, Peer, Work
 from .programs import PROGRAMS
 
@@ -121,6 +121,8 @@ def serve(library: str, filters: list[str], parent: Connection) -> None:
     if not isinstance(peer, CompiledTorch):
         for name in filter(wanted, transforms.ROWS):
             parent.send(fastest(library, peer, name, transforms.ROWS[name]))
+        for name in filter(wanted, spectral.ROWS):
+            parent.send(fastest(library, peer, name, spectral.ROWS[name]))
     if isinstance(peer, EagerPeer):
         for row in time_operations(library, peer, wanted):
             parent.send(row)

@@ -165,7 +165,7 @@ mod tests {
     use super::super::programs::{formulas, grids};
     use super::super::rowwise::{self, RUNNING_MAX, SOFTMAX};
     use super::super::targets::Work;
-    use super::super::{bandwidth, functions, indexing, random, threads};
+    use super::super::{bandwidth, functions, indexing, random, spectral, threads};
     use super::*;
 
     /// Each kind of row runs, and passes its own check, with its baseline if the device has one.
@@ -202,6 +202,9 @@ mod tests {
                 fft::Problem { dtype, lengths, batch: 2, columns: false }.measure(rig, false)
             },
             |rig| fft::convolve(rig, 40, 7),
+            |rig| spectral::qr(rig, [70, 40]),
+            |rig| spectral::eigh(rig, 40),
+            |rig| spectral::svd(rig, 40),
             |rig| rowwise::against_raw(rig, &SOFTMAX, 3),
             |rig| rowwise::against_raw(rig, &RUNNING_MAX, 3),
             |rig| rowwise::raw_against_copy(rig, &SOFTMAX, 1),

@@ -9,7 +9,7 @@ use super::rig::{Measurement, Rig};
 use super::rowwise::{self, RUNNING_MAX, SOFTMAX};
 use super::sorting::{self, Pattern::Random};
 use super::transfer::Against;
-use super::{bandwidth, fft, functions, indexing, launch, random, threads, transfer};
+use super::{bandwidth, fft, functions, indexing, launch, random, spectral, threads, transfer};
 
 /// A gibibyte of `f32`: far more than any cache holds.
 const LARGE: usize = 1 << 28;

@@ -84,6 +84,24 @@ fn accuracy_sees_the_rounding_of_transforms() {
 }
 
 #[test]
+fn accuracy_sees_the_rounding_of_factorisations() {
+    for device in devices() {
+        let report = cuprum(&format!("accuracy --linalg 35 --json --device {device}")).json();
+        assert_eq!(report["validation"], "passed");
+        let rows = report["rows"].as_array().unwrap();
+        assert_eq!(rows.len(), 66);
+        for row in rows {
+            assert_fields(row, "operation matrix dtype cuprum peer");
+            let sides = [&row["cuprum"], &row["peer"]];
+            for side in &sides[..if report["peer"].is_null() { 1 } else { 2 }] {
+                assert!((1e-30..30.0).contains(&side["residual"].as_f64().unwrap()), "{row}");
+            }
+        }
+    }
+    cuprum("accuracy --linalg --fft").refuses("cannot be used with");
+}
+
+#[test]
 fn accuracy_sees_rounding_and_cancellation() {
     for device in devices() {
         let report = cuprum(&format!("accuracy -n 33 -k 200 --json --device {device}")).json();

@@ -8,7 +8,8 @@
 //! turns on M and on its transpose.
 //!
 //! A step is two launches. [`multiply_rows`] reads all that is left of A, and sets the pace. It takes
-//! x as it is, so that it need not wait for its norm.
+//! x as it is, so that it need not wait for its norm. Without `min_blocks`, `ptxas` saves registers by
+//! making each load wait for the one before.
 
 use cuda_std::block;
 use cuda_std::number::Component;
@@ -70,7 +71,7 @@ impl Step {
 
 /// Multiplies x, past its pivot, with each row that is left of A and then with each rightₜ. It needs a
 /// block for every [`ROWS`] of those.
-#[kernel(T = [f32, f64], max_threads = MOST_THREADS)]
+#[kernel(T = [f32, f64], max_threads = MOST_THREADS, min_blocks = 4)]
 pub unsafe fn multiply_rows<T: Component>(job: Step) {
     let ((matrix, block), n) = (job.place(), job.a.rows as u32);
     // Every other step goes backwards, and so starts with the rows that are still in the cache.
@@ -120,7 +121,7 @@ pub unsafe fn multiply_rows<T: Component>(job: Step) {
 
 /// Makes the step's reflector, its terms and the next x. Each block finds the few sums that they all
 /// need for itself, and then the threads of all share out the rows.
-#[kernel(T = [f32, f64], max_threads = MOST_THREADS)]
+#[kernel(T = [f32, f64], max_threads = MOST_THREADS, min_blocks = 2)]
 pub unsafe fn reflect_rows<T: Component>(job: Step) {
     let ((matrix, block), n) = (job.place(), job.a.rows as u32);
     let (thread, threads) = (thread::thread_idx_x(), thread::block_dim_x());

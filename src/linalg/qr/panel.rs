@@ -15,10 +15,13 @@ use crate::runtime::work::{self, Work};
 use crate::{Component, DType, Device, Element, Grid, Result};
 
 /// One block passes over this many rows in the time of an exchange between blocks.
-const ROWS_OF_LONE_BLOCK: usize = 384;
+const ROWS_OF_LONE_BLOCK: usize = 256;
 
 /// With fewer rows to a block, the exchange among more blocks costs more than the pass saves.
-const LEAST_SHARE: usize = 128;
+const LEAST_SHARE: usize = 64;
+
+/// A block receives from this many in one trip. More are taken only to keep its rows to a lone block's.
+const QUICK_BLOCKS: usize = 32;
 
 /// The elements that make it worth waking another of the CPU's threads.
 const SHARED_ELEMENTS: usize = 1 << 13;
@@ -44,13 +47,16 @@ impl Panels {
         let ([count, rows, columns], hardware) = (a.dimensions(), self.hardware);
         let row_bytes = WIDTH * a.dtype.size();
         let rows_on_chip = (hardware.shared_bytes - STATIC_BYTES) / row_bytes;
+        let wanted = rows.div_ceil(LEAST_SHARE).min(QUICK_BLOCKS).max(rows / ROWS_OF_LONE_BLOCK);
         let blocks = match rows <= ROWS_OF_LONE_BLOCK.min(rows_on_chip) {
             true => 1,
-            false => (hardware.resident_blocks / count).clamp(1, rows.div_ceil(LEAST_SHARE)),
+            false => (hardware.resident_blocks / count).clamp(1, wanted),
         };
         let share = rows.div_ceil(blocks);
         let is_on_chip = share <= rows_on_chip;
-        let warps = share.div_ceil(2 * ROWS_AT_ONCE).min(MOST_WARPS);
+        // Every warp works out each reflector, which is wasteful if the batch fills the card anyway.
+        let turns = if count > hardware.resident_blocks { 4 } else { 1 };
+        let warps = share.div_ceil(turns * ROWS_AT_ONCE).min(MOST_WARPS);
 
         let grid = Grid::new(count * blocks, warps * WIDTH).shared_memory(if is_on_chip {
             share * row_bytes

@@ -15,6 +15,9 @@ use crate::{DType, Grid, Result};
 /// the rows and columns that are done is never read.
 const ALIGNMENT: usize = 16;
 
+/// The most threads that share a row. With more, adding up their sums would rival reading it.
+const ROW_THREADS: usize = 128;
+
 pub struct Condensed {
     /// A symmetric tridiagonal matrix in `f64`, as two rows: its diagonal, and what lies beside it.
     pub band: Matrices,
@@ -94,7 +97,7 @@ fn condense(a: &Matrices, is_symmetric: bool) -> Result<Condensed> {
             let pivot = if is_symmetric { first_row } else { number.div_ceil(2) };
             let (rows, columns) = (n - first_row + terms, n - pivot);
             let shapes = [
-                (rows.div_ceil(ROWS), threads(columns.div_ceil(COLUMNS))),
+                (rows.div_ceil(ROWS), threads(columns.div_ceil(COLUMNS).min(ROW_THREADS))),
                 (
                     if has_threads { columns.div_ceil(threads(columns)) } else { 1 },
                     threads(columns),

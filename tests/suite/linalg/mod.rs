@@ -4,6 +4,7 @@
 
 mod orthogonal;
 mod samples;
+mod spectral_api;
 mod solves;
 
 use cuprum::{Result, linalg};
