@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import partial
 from multiprocessing.connection import Connection
 
-from . import operations, solvers, sorting, transforms
+from . import operations, solvers, sorting, spectral, transforms
 from .libraries import PEERS, CompiledTorch, EagerPeer, Peer, Work
 from .programs import PROGRAMS
 
@@ -119,7 +119,7 @@ def serve(library: str, filters: list[str], parent: Connection) -> None:
             parent.send(failure(library, name, error))
     # torch.compile would call the same libraries as PyTorch does.
     if not isinstance(peer, CompiledTorch):
-        for rows in (transforms.ROWS, solvers.ROWS):
+        for rows in (transforms.ROWS, solvers.ROWS, spectral.ROWS):
             for name in filter(wanted, rows):
                 parent.send(fastest(library, peer, name, rows[name]))
     if isinstance(peer, EagerPeer):

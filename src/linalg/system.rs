@@ -7,7 +7,7 @@ use crate::error::{ensure, error};
 
 pub struct System {
     /// What the batches of A and B broadcast to.
-    batch: Shape,
+    pub batch: Shape,
     pub b: Matrices,
     is_vector: bool,
 }
@@ -15,7 +15,14 @@ pub struct System {
 impl System {
     pub fn new(operation: &str, a: &Untyped, b: &Untyped) -> Result<Self> {
         Untyped::common_device(operation, [a, b])?;
-        let ((a_batch, n), is_vector) = (square_shape(operation, a)?, b.shape().len() == 1);
+        square_shape(operation, a)?;
+        Self::of_shape(operation, a.shape(), b)
+    }
+
+    /// For matrices of this shape, which need not be square.
+    pub fn of_shape(operation: &str, a_shape: &[usize], b: &Untyped) -> Result<Self> {
+        let (a_batch, &[n, _]) = a_shape.split_last_chunk().expect("they are matrices");
+        let is_vector = b.shape().len() == 1;
         let columns = if is_vector { b.view(b.layout.with_new_axis(1)?) } else { b.clone() };
         let (b_batch, rows) = match columns.shape().split_last_chunk() {
             Some((batch, &[rows, _])) => (batch, Some(rows)),
@@ -25,14 +32,14 @@ impl System {
             rows == Some(n),
             Shape,
             "`{operation}` cannot pair shapes {:?} and {:?}: the right-hand side must be one vector of {n} elements, or matrices of {n} rows; give a batch of vectors a last axis of length 1",
-            a.shape(),
+            a_shape,
             b.shape()
         );
         let batch = broadcast_shapes(a_batch, b_batch).ok_or_else(|| {
             error!(
                 Shape,
                 "`{operation}` cannot pair shapes {:?} and {:?}: batches {a_batch:?} and {b_batch:?} do not broadcast",
-                a.shape(),
+                a_shape,
                 b.shape()
             )
         })?;

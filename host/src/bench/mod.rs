@@ -18,6 +18,7 @@ mod rows;
 mod rowwise;
 mod solvers;
 mod sorting;
+mod spectral;
 mod targets;
 mod threads;
 mod transfer;

@@ -5,18 +5,8 @@ use anyhow::Result;
 use cuprum::{Array, Component, Element, linalg};
 
 use super::rig::{Measurement, Rig, verify};
+use crate::residuals::{THRESHOLD, of_solution, roundoff};
 use crate::timing;
-
-/// LAPACK's tests allow this many times the unit roundoff.
-const THRESHOLD: f64 = 30.0;
-
-/// The greatest ‖`b` − `a`·`x`‖ / (‖`a`‖·‖`x`‖) in a batch, in 1-norms and units of roundoff.
-fn residual<T: Component>(a: &Array<T>, x: &Array<f64>, b: &Array<f64>) -> Result<f64> {
-    let norm = |it: &Array<f64>| it.abs()?.sum_axis(-2)?.max_axis(-1);
-    let (a, digits) = (a.cast::<f64>()?, if size_of::<T>() == 4 { 24 } else { 53 });
-    let error = norm(&a.matmul(x)?.try_sub(b)?)?;
-    Ok(error.try_div(norm(&a)?)?.try_div(norm(x)?)?.max()?.item()? * 2f64.powi(digits))
-}
 
 pub fn cholesky<T: Component>(rig: &Rig, n: usize) -> Result<Measurement> {
     let a = timing::once(|| {
@@ -26,9 +16,9 @@ pub fn cholesky<T: Component>(rig: &Rig, n: usize) -> Result<Measurement> {
     })?;
     let measurement = rig.alone(|| Ok(linalg::cholesky(&a)?))?;
 
-    let (l, x) = (linalg::cholesky(&a)?.cast::<f64>()?, Array::random_normal([n, 4], 2)?);
+    let (l, x) = (linalg::cholesky(&a)?.cast::<f64>()?, Array::random_normal([n, 1], 2)?);
     verify!(!l.triu(1)?.cast::<bool>()?.any()?.item()?, "the factor is not triangular");
-    let residual = residual(&a, &x, &l.matmul(&l.t().matmul(&x)?)?)?;
+    let residual = of_solution(&a.cast()?, &x, &l.matmul(&l.t().matmul(&x)?)?, roundoff::<T>())?;
     verify!(residual < THRESHOLD, "the factors miss the matrix by {residual} roundoffs");
     Ok(measurement)
 }
@@ -41,7 +31,8 @@ pub fn solve<T: Component>(rig: &Rig, shape: &[usize]) -> Result<Measurement> {
     let measurement = rig.alone(|| Ok(linalg::solve(&a, &b)?))?;
 
     // The pivots of a random matrix grow with its size, and so does LAPACK's residual.
-    let residual = residual(&a, &linalg::solve(&a, &b)?.cast()?, &b.cast()?)?;
+    let residual =
+        of_solution(&a.cast()?, &linalg::solve(&a, &b)?.cast()?, &b.cast()?, roundoff::<T>())?;
     let allowed = THRESHOLD * (n as f64 / 1024.0).max(1.0);
     verify!(residual < allowed, "the residual is {residual} roundoffs");
     Ok(measurement)

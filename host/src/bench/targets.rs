@@ -9,7 +9,9 @@ use super::rig::{Measurement, Rig};
 use super::rowwise::{self, RUNNING_MAX, SOFTMAX};
 use super::sorting::{self, Pattern::Random};
 use super::transfer::Against;
-use super::{bandwidth, fft, functions, indexing, launch, random, solvers, threads, transfer};
+use super::{
+    bandwidth, fft, functions, indexing, launch, random, solvers, spectral, threads, transfer,
+};
 
 /// A gibibyte of `f32`: far more than any cache holds.
 const LARGE: usize = 1 << 28;
@@ -95,6 +97,10 @@ pub const GENERAL: &[(&str, &str, f64, Work)] = &[
     ("solve/f64/8192",            PEER,     1.30, |rig| solvers::solve::<f64>(rig, &[8192])),
     ("solve/f32/16384",           PEER,     1.80, |rig| solvers::solve::<f32>(rig, &[16384])),
     ("solve/f32/batch65536/16",   PEER,     3.00, |rig| solvers::solve::<f32>(rig, &[65536, 16])),
+    ("qr/f64/4096",               PEER,     1.00, |rig| spectral::qr(rig, [4096, 4096])),
+    ("qr/f64/1048576x128",        PEER,     2.50, |rig| spectral::qr(rig, [1 << 20, 128])),
+    ("eigh/f64/4096",             PEER,     0.70, |rig| spectral::eigh(rig, 4096)),
+    ("svd/f64/2048",              PEER,     2.00, |rig| spectral::svd(rig, 2048)),
     ("user/pipeline",             "copy",   0.95, |rig| bandwidth::pipeline(rig, LARGE)),
     ("user/softplus",             "copy",   0.65, |rig| bandwidth::softplus(rig, LARGE)),
     ("user/sum-of-squares",       "copy",   0.95, |rig| bandwidth::sum_of_squares(rig, LARGE)),

@@ -2,8 +2,10 @@
 
 #![allow(dead_code)]
 
+mod orthogonal;
 mod samples;
 mod solves;
+mod spectral_api;
 
 use cuprum::{Result, linalg};
 
