@@ -165,7 +165,7 @@ mod tests {
     use super::super::programs::{formulas, grids};
     use super::super::rowwise::{self, RUNNING_MAX, SOFTMAX};
     use super::super::targets::Work;
-    use super::super::{bandwidth, functions, indexing, random, spectral, threads};
+    use super::super::{bandwidth, functions, indexing, random, solvers, spectral, threads};
     use super::*;
 
     /// Each kind of row runs, and passes its own check, with its baseline if the device has one.

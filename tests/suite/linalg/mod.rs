@@ -1,9 +1,8 @@
 //! Factorisations and solves.
 
-#![allow(dead_code)]
-
 mod orthogonal;
 mod samples;
+mod solver_api;
 mod solves;
 mod spectral_api;
 

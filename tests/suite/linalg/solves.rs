@@ -167,6 +167,19 @@ fn large_matrices_are_solved_as_lapack_would() {
 }
 
 #[test]
-fn sanitize_each_kernel_of_the_solvers() {
-    by_each(&[Means::Kernels], &|| check_sizes(&[[3, 5, 2], [1, 66, 9], [1, 66, 1]], 0));
+fn sanitize_each_leaf_of_the_solvers() {
+    by_each(&[Means::Kernels], &|| check_sizes(&[[3, 5, 2], [1, 34, 9], [1, 33, 1]], 0));
+}
+
+/// The mock's run of the small tests leaves out those that name matmul, as it has no tensor cores.
+#[test]
+fn sanitize_leaves_that_a_matmul_joins() {
+    by_each(&[Means::Kernels], &|| check_sizes(&[[1, 66, 1]], 0));
+    on_each_gpu(|| check_sizes(&[[1, 260, 1]], 1));
+}
+
+/// There the products are scalar, so it runs every kernel's PTX.
+#[test]
+fn the_mock_solves_with_the_kernels_for_sm_70() {
+    crate::isolated::on_mock(&[("CUPRUM_ARCH", "sm_70")], || check_sizes(&[[1, 67, 1]], 1));
 }
