@@ -14,7 +14,8 @@ const CAUSES: usize = 3;
 /// Features that are mixtures of a few causes, plus noise, and a last column that depends on them.
 fn made_up_table() -> Result<Array<f64>> {
     let mut rng = Rng::new(1)?;
-    let mixtures = rng.normal::<f64>([SAMPLES, CAUSES])?.matmul(&rng.normal([CAUSES, FEATURES])?)?;
+    let mixtures =
+        rng.normal::<f64>([SAMPLES, CAUSES])?.matmul(&rng.normal([CAUSES, FEATURES])?)?;
     let features = mixtures + rng.normal::<f64>([SAMPLES, FEATURES])? * 0.1;
     let target = features.matmul(&rng.normal([FEATURES, 1])?)? + rng.normal::<f64>([SAMPLES, 1])?;
     Array::concatenate(&[features, target + 5.0], 1)
@@ -23,8 +24,10 @@ fn made_up_table() -> Result<Array<f64>> {
 fn main() -> Result<(), Box<dyn Error>> {
     let path = std::env::args_os().nth(1);
     let table = path.as_ref().map_or_else(made_up_table, Array::<f64>::load_npy)?;
-    let &[samples @ 2.., columns @ 2..] = table.shape() else {
-        return Err(format!("a table needs two rows and two columns, not {:?}", table.shape()).into());
+    let &[samples @ (2..), columns @ (2..)] = table.shape() else {
+        return Err(
+            format!("a table needs two rows and two columns, not {:?}", table.shape()).into()
+        );
     };
     let means = table.mean_axis(0)?;
     let centred = &table - &means;
@@ -43,7 +46,9 @@ fn main() -> Result<(), Box<dyn Error>> {
     let intercept = means.slice(s![-1])? - means.slice(s![..-1])?.dot(&weights)?;
     let unexplained = (features.matmul(&weights)? - &target).norm()? / target.norm()?;
     let (intercept, fit) = (intercept.item()?, 1.0 - unexplained.item()?.powi(2));
-    println!("The fit has R² = {fit:.4}, the intercept {intercept:.3} and the weights\n{weights:.3}");
+    println!(
+        "The fit has R² = {fit:.4}, the intercept {intercept:.3} and the weights\n{weights:.3}"
+    );
 
     let is_recovered = needed == CAUSES && (intercept - 5.0).abs() < 0.05;
     if path.is_some() || is_recovered { Ok(()) } else { Err("the made-up model was missed".into()) }

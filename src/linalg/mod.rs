@@ -33,11 +33,11 @@ mod triangular;
 pub use cholesky::{Cholesky, cholesky};
 #[doc(hidden)]
 pub use hardware::with_kernels as __with_kernels;
+pub use lu::{Lu, det, inv, slogdet, solve};
 pub use qr::{Qr, qr, qr_complete};
 pub use spectral::{
     eigh, eigvalsh, lstsq, lstsq_rtol, matrix_rank, matrix_rank_rtol, pinv, pinv_rtol, svd,
     svd_full, svdvals,
 };
-pub use lu::{Lu, det, inv, slogdet, solve};
 pub use status::{Status, with_status};
 pub use triangular::{Triangular, solve_triangular};

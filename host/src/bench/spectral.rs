@@ -17,7 +17,10 @@ fn verify_factors(a: &Array<f64>, product: &Array<f64>, orthogonal: &[&Array<f64
     verify!(residual < THRESHOLD, "the factors' product has a scaled residual of {residual}");
     for q in orthogonal {
         let residual = residuals::of_orthogonality(q, roundoff::<f64>())?;
-        verify!(residual < THRESHOLD, "a factor's orthogonality has a scaled residual of {residual}");
+        verify!(
+            residual < THRESHOLD,
+            "a factor's orthogonality has a scaled residual of {residual}"
+        );
     }
     Ok(())
 }
@@ -37,7 +40,8 @@ pub fn eigh(rig: &Rig, n: usize) -> Result<Measurement> {
 
     let (values, vectors) = linalg::eigh(&a)?;
     verify!(values.to_vec()?.is_sorted(), "the eigenvalues are out of order");
-    verify_factors(&a, &recomposed(&vectors, &values, &vectors.t())?, &[&vectors]).map(|()| measurement)
+    verify_factors(&a, &recomposed(&vectors, &values, &vectors.t())?, &[&vectors])
+        .map(|()| measurement)
 }
 
 pub fn svd(rig: &Rig, n: usize) -> Result<Measurement> {

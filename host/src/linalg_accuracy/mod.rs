@@ -82,16 +82,23 @@ impl Display for Report {
             self.side
         )?;
         let mut line = |name: &str, cells: &[String]| {
-            writeln!(f, "{name:24}{}", String::from_iter(cells.iter().map(|it| format!(" {it:>15}"))))
+            writeln!(
+                f,
+                "{name:24}{}",
+                String::from_iter(cells.iter().map(|it| format!(" {it:>15}")))
+            )
         };
         line("", &["Cuprum f32", "peer f32", "Cuprum f64", "peer f64"].map(String::from))?;
         let cell = |residuals: Option<&Residuals>| match residuals {
-            Some(Residuals { residual, orthogonality: Some(it) }) => format!("{residual:.3} / {it:.3}"),
+            Some(Residuals { residual, orthogonality: Some(it) }) => {
+                format!("{residual:.3} / {it:.3}")
+            }
             Some(Residuals { residual, .. }) => format!("{residual:.3}"),
             None => "-".into(),
         };
         for types in self.rows.chunks(2) {
-            let cells = types.iter().flat_map(|row| [Some(&row.cuprum), row.peer.as_ref()]).map(cell);
+            let cells =
+                types.iter().flat_map(|row| [Some(&row.cuprum), row.peer.as_ref()]).map(cell);
             line(&format!("{} {}", types[0].operation, types[0].matrix), &Vec::from_iter(cells))?;
         }
         self.peer.iter().try_for_each(|peer| writeln!(f, "The peer is {peer}"))?;

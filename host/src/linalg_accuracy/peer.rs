@@ -3,7 +3,7 @@
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
-use cuprum::{Array, DType, NamedArrays, ArrayFile};
+use cuprum::{Array, ArrayFile, DType, NamedArrays};
 use tempfile::TempDir;
 
 use super::problem::Problem;
@@ -32,7 +32,8 @@ impl Peer {
         let mut python = Command::new("python3");
         python.args(["-c", include_str!("peer.py")]).current_dir(&folder);
         let output = python.output().context("the peer needs python3, with CuPy or NumPy")?;
-        let last_line = |text| String::from_utf8_lossy(text).lines().last().unwrap_or_default().to_owned();
+        let last_line =
+            |text| String::from_utf8_lossy(text).lines().last().unwrap_or_default().to_owned();
         ensure!(output.status.success(), "python3 failed: {}", last_line(&output.stderr));
         let factors = ArrayFile::open(folder.path().join("factors.npz"))?;
         Ok(Self { library: last_line(&output.stdout), factors, _folder: folder })

@@ -66,7 +66,11 @@ impl Problem {
         Ok(problems)
     }
 
-    fn new<T: Component>(operation: Operation, kind: &'static str, [u, v]: [&Array<f64>; 2]) -> Result<Self> {
+    fn new<T: Component>(
+        operation: Operation,
+        kind: &'static str,
+        [u, v]: [&Array<f64>; 2],
+    ) -> Result<Self> {
         let (n, roundoff, mut rng) = (u.shape()[0], roundoff::<T>(), fastrand::Rng::with_seed(3));
         let far = if T::DTYPE == DType::F32 { 1e28 } else { 1e280 };
         let value = |i: usize| match kind {
@@ -121,7 +125,10 @@ impl Problem {
         let each = orthogonal.iter().map(|q| residuals::of_orthogonality(q, *roundoff));
         Ok(Residuals {
             residual: residuals::of_product(a, &product, *roundoff)?,
-            orthogonality: each.collect::<Result<Vec<_>>>()?.into_iter().reduce(cuprum::Element::maximum),
+            orthogonality: each
+                .collect::<Result<Vec<_>>>()?
+                .into_iter()
+                .reduce(cuprum::Element::maximum),
         })
     }
 }

@@ -74,7 +74,9 @@ impl Reflectors {
 
     /// C ← Q·C.
     pub fn apply(&self, c: &Matrices) -> Result<()> {
-        self.blocks().rev().try_for_each(|(at, block)| block.apply(&c.block(at.., ..), Triangular::Upper))
+        self.blocks()
+            .rev()
+            .try_for_each(|(at, block)| block.apply(&c.block(at.., ..), Triangular::Upper))
     }
 
     /// [`apply`](Self::apply) for a diagonal C, whose zeros it skips.

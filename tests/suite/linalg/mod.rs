@@ -4,8 +4,8 @@
 
 mod orthogonal;
 mod samples;
-mod spectral_api;
 mod solves;
+mod spectral_api;
 
 use cuprum::{Result, linalg};
 

@@ -67,7 +67,8 @@ fn factors_of_any_view_are_numpys() {
 fn least_squares_have_numpys_rank_and_least_norm() {
     Cases::check(|cases| {
         let rng = &mut Rng::with_seed(2);
-        for [m, n, rank] in [[9, 4, 4], [9, 4, 2], [3, 8, 3], [5, 5, 0], [80, 40, 25], [36, 50, 35]] {
+        for [m, n, rank] in [[9, 4, 4], [9, 4, 2], [3, 8, 3], [5, 5, 0], [80, 40, 25], [36, 50, 35]]
+        {
             let x = view(rng, &[m, rank])?.matmul(&view(rng, &[rank, n])?)?;
             cases.given("x", &x)?;
             assert_eq!(linalg::matrix_rank(&x)?.item()?, rank as u64);
@@ -75,7 +76,11 @@ fn least_squares_have_numpys_rank_and_least_norm() {
             for b in [view(rng, &[m])?, view(rng, &[m, 3])?] {
                 cases.given("b", &b)?;
                 cases.close(&linalg::lstsq(&x, &b)?, "np.linalg.lstsq(x, b, None)[0]", 1e-8)?;
-                cases.close(&linalg::lstsq_rtol(&x, &b, 0.3)?, "np.linalg.lstsq(x, b, 0.3)[0]", 1e-8)?;
+                cases.close(
+                    &linalg::lstsq_rtol(&x, &b, 0.3)?,
+                    "np.linalg.lstsq(x, b, 0.3)[0]",
+                    1e-8,
+                )?;
             }
             cases.close(&linalg::pinv_rtol(&x, 0.3)?, "np.linalg.pinv(x, 0.3)", 1e-8)?;
             let expected = "np.linalg.matrix_rank(x, 0.3 * np.linalg.norm(x, 2))";
@@ -151,7 +156,10 @@ fn eigh_reads_only_the_lower_triangle() {
     on_each_device(|| {
         let a = Array::from_slice(&[2.0, f32::NAN, 0.0, -1.0])?.reshape([2, 2])?;
         let (values, vectors) = linalg::eigh(&a)?;
-        assert_eq!((values.to_vec()?, vectors.to_vec()?), (vec![-1.0, 2.0], vec![0.0, 1.0, 1.0, 0.0]));
+        assert_eq!(
+            (values.to_vec()?, vectors.to_vec()?),
+            (vec![-1.0, 2.0], vec![0.0, 1.0, 1.0, 0.0])
+        );
         Ok(())
     });
 }
