@@ -13,6 +13,7 @@ pages! {
     arrays: "../docs/arrays.md",
     files: "../docs/files.md",
     matmul: "../docs/matmul.md",
+    decompositions: "../docs/decompositions.md",
     fft: "../docs/fft.md",
     fusion: "../docs/fusion.md",
     sorting: "../docs/sorting.md",

@@ -1,4 +1,4 @@
-"""Factors each matrix of matrices.npz into factors.npz, and prints the name of the library that did.
+"""Factors each matrix of matrices.npz into factors.npz, and prints which library did.
 
 `cuprum accuracy --linalg` runs this. Each key starts with the name of its operation.
 """
