@@ -24,7 +24,7 @@ fn made_up_table() -> Result<Array<f64>> {
 fn main() -> Result<(), Box<dyn Error>> {
     let path = std::env::args_os().nth(1);
     let table = path.as_ref().map_or_else(made_up_table, Array::<f64>::load_npy)?;
-    let &[samples @ 2.., columns @ 2..] = table.shape() else {
+    let &[samples @ (2..), columns @ (2..)] = table.shape() else {
         return Err(
             format!("a table needs two rows and two columns, not {:?}", table.shape()).into()
         );

@@ -14,6 +14,7 @@ pages! {
     files: "../docs/files.md",
     matmul: "../docs/matmul.md",
     linalg: "../docs/linalg.md",
+    decompositions: "../docs/decompositions.md",
     fft: "../docs/fft.md",
     fusion: "../docs/fusion.md",
     sorting: "../docs/sorting.md",
