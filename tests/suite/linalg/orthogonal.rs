@@ -171,6 +171,18 @@ fn svd_is_as_accurate_as_lapacks() {
 }
 
 #[test]
+fn jacobi_converges_on_exact_ties_and_exact_zeros() {
+    by_each(&[Means::Default], &|| {
+        let rng = &mut Rng::with_seed(4);
+        [2, 3, 4, 6].into_iter().try_for_each(|n| {
+            let mut signs = || Host::from_shape_simple_fn((n, n), || rng.i8(-1..=1).into());
+            let all = Vec::from_iter((0..200).map(|_| signs()));
+            EIGH.iter().chain(&SVD).try_for_each(|check| check(&all))
+        })
+    });
+}
+
+#[test]
 fn tall_matrices_of_any_condition_get_an_orthogonal_q() {
     by_each(&[Means::Default], &|| {
         let (rng, rows) = (&mut Rng::with_seed(2), 8200);

@@ -129,11 +129,12 @@ fn the_ends_of_the_range_neither_overflow_nor_underflow() {
 
 #[test]
 fn a_matrix_that_is_not_finite_is_named_and_spoils_no_other() {
+    type Call = fn(&Array<f64>) -> Result<Array<f64>>;
     let test = |n: usize, bad: f64| {
         let clean = Array::<f64>::random_normal([3, n, n], 1)?;
         let a = clean.copy()?;
         a.slice(s![1, -1, 0])?.assign(bad)?;
-        let calls: [(&str, fn(&Array<f64>) -> Result<Array<f64>>); 3] = [
+        let calls: [(&str, Call); 3] = [
             ("`qr`", |a| Ok(linalg::qr(a)?.0)),
             ("`eigh`", |a| Ok(linalg::eigh(a)?.1)),
             ("`svd`", |a| Ok(linalg::svd(a)?.0)),
