@@ -13,6 +13,8 @@ pages! {
     arrays: "../docs/arrays.md",
     files: "../docs/files.md",
     matmul: "../docs/matmul.md",
+    linalg: "../docs/linalg.md",
+    decompositions: "../docs/decompositions.md",
     fft: "../docs/fft.md",
     fusion: "../docs/fusion.md",
     sorting: "../docs/sorting.md",
