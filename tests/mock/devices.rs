@@ -67,6 +67,8 @@ export! {
             16 => give(value, 4), // multiprocessors
             75 => give(value, capability(device) / 10),
             76 => give(value, capability(device) % 10),
+            81 => give(value, SHARED_LIMIT as i32 + 1024), // shared memory of a multiprocessor
+            87 => give(value, setting("F64_SLOWDOWN", 2) as i32),
             97 => give(value, SHARED_LIMIT as i32),
             _ => Err(1),
         }

@@ -11,6 +11,7 @@
 //! | `MOCK_PEERS` | 1 if they can reach each other's memory | 1 |
 //! | `MOCK_VERSION` | the driver's CUDA version | 13000 |
 //! | `MOCK_CAPABILITY` | the first card's compute capability; the others have 9.0 | 90 |
+//! | `MOCK_F64_SLOWDOWN` | how many times slower the cards say that `f64` is than `f32` | 2 |
 //! | `MOCK_MEMORY` | each card's memory, in bytes | 256 MiB |
 //! | `MOCK_WAITS` | 0 makes streams ignore events, to show that a test would notice | 1 |
 //! | `MOCK_LOAD_MS` | the milliseconds that loading a library takes, while other calls go on | 0 |

@@ -3,11 +3,11 @@
 use std::hint::black_box;
 
 use anyhow::{Context, Result};
-use cuprum::{Array, Device, Element, Number, Precision, s};
+use cuprum::{Array, Device, Element, Gemm, Number, Precision, s};
 
 use super::matmul_problem::Problem;
 use super::rig::{Amount, Measurement, Rig, batch_of, verify, verify_all_written};
-use crate::matmul_reference::{self, Format, Samples, Tolerance, Values, Worst, with_element};
+use crate::matmul_reference::{Format, Samples, Tolerance, Values, Worst, with_element};
 use crate::timing::{Clock, repeat};
 use crate::{data, device};
 
@@ -52,12 +52,37 @@ impl Reference {
     }
 }
 
-pub fn product(rig: &Rig, problem: Problem) -> Result<Measurement> {
-    with_element!(problem.format, typed_product(rig, problem))
+/// The kernels that a row may use, which its name starts with.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Kernels {
+    All,
+    Sm80,
 }
 
-fn typed_product<T: Number>(rig: &Rig, problem: Problem) -> Result<Measurement> {
-    let Problem { format, batch, m, n, k, transposed } = problem;
+impl Kernels {
+    pub fn prefix(self) -> &'static str {
+        if self == Self::All { "matmul" } else { "sm_80/matmul" }
+    }
+
+    /// Reads a row's whole name.
+    pub fn parse(name: &str) -> Option<(Self, Problem)> {
+        [Self::All, Self::Sm80].into_iter().find_map(|kernels| {
+            Some((
+                kernels,
+                Problem::parse(name.strip_prefix(kernels.prefix())?.strip_prefix('/')?)?,
+            ))
+        })
+    }
+
+    pub fn gemm<T: Number>(self, problem: Problem) -> Gemm<T::Wide> {
+        let gemm = Gemm::new().precision(problem.format.precision());
+        if self == Self::All { gemm } else { gemm.__for_sm_80() }
+    }
+}
+
+/// An unwritten C, and A and B.
+pub fn operands<T: Number>(problem: Problem) -> Result<[Array<T>; 3]> {
+    let Problem { batch, m, n, k, transposed, .. } = problem;
     device::ensure_room("the product", problem.elements() * size_of::<T>() as f64, 0.0)?;
     let shape =
         |rows: usize, columns: usize| batch.into_iter().chain([rows, columns]).collect::<Vec<_>>();
@@ -69,23 +94,46 @@ fn typed_product<T: Number>(rig: &Rig, problem: Problem) -> Result<Measurement> 
         Ok(if batch.is_some() { stored.permute([0, 2, 1])? } else { stored.t() })
     };
     let (a, b) = (operand(m, k, transposed[0], 1)?, operand(k, n, transposed[1], 2)?);
-    let (mut ours, theirs) = (Array::empty(shape(m, n))?, Array::empty(shape(m, n))?);
+    Ok([Array::empty(shape(m, n))?, a, b])
+}
 
-    let precision = format.precision();
+pub fn product(rig: &Rig, problem: Problem, kernels: Kernels) -> Result<Measurement> {
+    with_element!(problem.format, typed_product(rig, problem, kernels))
+}
+
+fn typed_product<T: Number>(rig: &Rig, problem: Problem, kernels: Kernels) -> Result<Measurement> {
+    let [mut ours, a, b] = operands::<T>(problem)?;
+    let theirs = Array::empty(ours.shape())?;
+
+    let (precision, gemm) = (problem.format.precision(), kernels.gemm::<T>(problem));
     let cublas = batch_of(rig.cublas(), |cublas, count| {
         cublas.multiply(precision, [&theirs, &a, &b], count)
     });
-    let multiply = repeat(|| matmul_reference::multiply(precision, &mut ours, &a, &b));
+    let multiply = repeat(|| Ok(gemm.apply_into(&mut ours, &a, &b)?));
     let measurement = rig.race(Clock::Device, Amount::Flops(problem.flops()), multiply, cublas)?;
 
     data::poison(&ours)?;
-    matmul_reference::multiply(precision, &mut ours, &a, &b)?;
+    gemm.apply_into(&mut ours, &a, &b)?;
     let reference = Reference::new(problem, &a, &b)?;
     reference.verify(&ours, 1.0)?;
     if measurement.baseline.is_ok() {
         reference.verify(&theirs, CUBLAS_SLACK).context("cuBLAS")?;
     }
     Ok(measurement)
+}
+
+/// A product that is bound by memory, against a copy of as many bytes as its three arrays have.
+pub fn against_copy(rig: &Rig, problem: Problem) -> Result<Measurement> {
+    fn typed<T: Number>(rig: &Rig, problem: Problem) -> Result<Measurement> {
+        let [mut c, a, b] = operands::<T>(problem)?;
+        let (bytes, gemm) = (problem.elements() as usize * size_of::<T>(), Gemm::new());
+        let measurement =
+            rig.against_copy(Clock::Device, bytes, || Ok(gemm.apply_into(&mut c, &a, &b)?))?;
+        data::poison(&c)?;
+        gemm.apply_into(&mut c, &a, &b)?;
+        Reference::new(problem, &a, &b)?.verify(&c, 1.0).map(|()| measurement)
+    }
+    with_element!(problem.format, typed(rig, problem))
 }
 
 /// An f64 product from two `Vec`s to a new one, against the driver's copies around cuBLAS.

@@ -59,6 +59,20 @@ impl Problem {
         self.batch.unwrap_or(1) as f64 * (m * k + k * n + m * n)
     }
 
+    /// A tall matrix times a tiny one, and batches of small ones, with about so many bytes in A.
+    pub fn with_short_sides(bytes: usize) -> impl Iterator<Item = Self> {
+        [(Format::F16, 2), (Format::F32, 4), (Format::F64, 8)].into_iter().flat_map(
+            move |(format, size)| {
+                let square = move |side| Self::square(format, side);
+                let tall = [3, 8, 33].map(|side| Self { m: bytes / size / side, ..square(side) });
+                let count = |side: usize| Some(bytes.div_ceil(size * side * side));
+                let batches =
+                    [3, 4, 8, 13, 16, 32].map(|side| Self { batch: count(side), ..square(side) });
+                tall.into_iter().chain(batches)
+            },
+        )
+    }
+
     /// The same `count` random problems every time, from thin to large.
     pub fn sweep(count: usize) -> Vec<Self> {
         let mut random = fastrand::Rng::with_seed(6);

@@ -1,6 +1,7 @@
 //! `cuprum bench`: Cuprum against the driver, cuBLAS and other array libraries.
 
 mod bandwidth;
+mod choices;
 mod cliffs;
 mod fft;
 mod functions;
@@ -61,6 +62,10 @@ pub struct Args {
     #[arg(long)]
     list: bool,
 
+    /// Time every kernel that could run the named products, to tune the choice among them
+    #[arg(long, hide = true, requires = "filters")]
+    choices: bool,
+
     /// Measure more sizes, and draw SVG charts into this folder
     #[arg(long, value_name = "DIR")]
     plot: Option<PathBuf>,
@@ -78,6 +83,10 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<Validation> {
+    if args.choices {
+        args.options.select()?;
+        return choices::run(&args.filters).map(|()| Validation::Passed);
+    }
     let rows = rows::select(&args.filters, args.exact, args.plot.is_some())?;
     if args.list {
         output::report(&Listing { rows: &rows }, args.options.json)?;

@@ -5,9 +5,10 @@ use std::fmt::{self, Display};
 use anyhow::{Result, ensure};
 use clap::ValueEnum;
 
+use super::matmul::Kernels;
 use super::matmul_problem::Problem;
 use super::rig::{Measurement, Rig};
-use super::targets::{GENERAL, PEER, PRODUCTS, PROGRAMS};
+use super::targets::{GENERAL, PEER, PRODUCTS, PROGRAMS, SM_80_PRODUCTS};
 use super::transfer::Against;
 use super::{cliffs, fft, launch, matmul, sorting, transfer};
 use crate::matmul_reference::Format;
@@ -57,8 +58,13 @@ impl Row {
     }
 
     fn product(prefix: &str, problem: Problem, target: Option<f64>) -> Self {
-        let work = move |rig: &Rig| matmul::product(rig, problem);
+        let work = move |rig: &Rig| matmul::product(rig, problem, Kernels::All);
         Self::new(format!("{prefix}/{problem}"), "cublas", target, work)
+    }
+
+    fn product_with(kernels: Kernels, problem: Problem, target: Option<f64>) -> Self {
+        let work = Box::new(move |rig: &Rig| matmul::product(rig, problem, kernels));
+        Self { work, ..Self::product(kernels.prefix(), problem, target) }
     }
 
     fn in_series(self) -> Self {
@@ -78,8 +84,15 @@ fn standard() -> impl Iterator<Item = Row> {
         .iter()
         .chain(PROGRAMS)
         .map(|&(name, baseline, target, work)| Row::new(name, baseline, Some(target), work));
-    let products = PRODUCTS.iter().map(|&(name, target)| {
-        Row::product("matmul", Problem::parse(name).expect("a product's name"), Some(target))
+    let tables = [(Kernels::All, PRODUCTS), (Kernels::Sm80, SM_80_PRODUCTS)];
+    let products = tables.into_iter().flat_map(|(kernels, table)| {
+        table.iter().map(move |&(name, target)| {
+            Row::product_with(
+                kernels,
+                Problem::parse(name).expect("a product's name"),
+                Some(target),
+            )
+        })
     });
     let work = |rig: &Rig| matmul::end_to_end(rig, 4096);
     general.chain(products).chain([Row::new("end-to-end/matmul/f64/4096", "cublas", None, work)])
@@ -98,7 +111,10 @@ fn fft_sweep(count: usize, elements: usize) -> impl Iterator<Item = Row> {
 
 fn cliffs(bytes: usize) -> impl Iterator<Item = Row> {
     let row = |(name, work)| Row::new(format!("{CLIFFS}/{name}"), "copy", None, work).in_series();
-    cliffs::all(bytes).into_iter().map(row)
+    let products = Problem::with_short_sides(bytes).map(|problem| -> (_, cliffs::Work) {
+        (format!("matmul/{problem}"), Box::new(move |rig| matmul::against_copy(rig, problem)))
+    });
+    cliffs::all(bytes).into_iter().chain(products).map(row)
 }
 
 fn sorts(elements: usize) -> impl Iterator<Item = Row> {
@@ -129,9 +145,9 @@ fn chart() -> impl Iterator<Item = Row> {
 pub fn select(filters: &[String], exact: bool, for_charts: bool) -> Result<Vec<Row>> {
     let mut rows: Vec<Row> = standard().collect();
     for filter in filters {
-        let problem = filter.strip_prefix("matmul/").and_then(Problem::parse);
-        if let Some(problem) = problem.filter(|_| rows.iter().all(|row| row.name != *filter)) {
-            rows.push(Row::product("matmul", problem, None));
+        let product = Kernels::parse(filter).filter(|_| rows.iter().all(|row| row.name != *filter));
+        if let Some((kernels, problem)) = product {
+            rows.push(Row::product_with(kernels, problem, None));
         }
     }
     rows.extend(sweep().chain(chart()).chain(cliffs(CLIFF_BYTES)).chain(sorts(SORTED)));
@@ -215,6 +231,7 @@ mod tests {
             |rig| transfer::download(rig, 3001),
             |rig| transfer::overlap(rig, 3001),
             |rig| matmul::end_to_end(rig, 33),
+            |rig| matmul::product(rig, Problem::square(Format::Bf16, 40), Kernels::Sm80),
             |rig| threads::add(rig, 3, 301),
             |rig| bandwidth::fused_pipeline(rig, 3001),
             |rig| bandwidth::fused_sum_of_squares(rig, 3001),

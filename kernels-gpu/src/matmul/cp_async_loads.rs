@@ -2,7 +2,7 @@
 //! fills it.
 
 use cuda_std::prelude::*;
-use cuda_std::tensor::{copy, opaque, opaque_pointer};
+use cuda_std::tensor::{copy, opaque, opaque_pointer, swizzle, toggled};
 
 use super::problem::Matrix;
 
@@ -25,9 +25,20 @@ impl Geometry {
         if self.k_major { (self.lines, self.depth()) } else { (self.depth(), self.lines) }
     }
 
-    /// Rows are padded so that a warp's reads of a fragment fall in different banks.
+    /// The elements of a swizzled row. Longer rows are cut into slabs of this width.
+    const SWIZZLED: usize = 64;
+
+    /// Swizzling needs no padding, so more stages fit, but an address for each place in a row. That
+    /// pays for `ldmatrix`, which has only four.
+    const fn is_swizzled(self) -> bool {
+        self.element_bytes == 2 && self.extent().1 >= Self::SWIZZLED
+    }
+
+    /// Rows that are not swizzled are padded, so that a warp's reads of a fragment fall in different
+    /// banks.
     const fn pitch(self) -> usize {
         let padding = match (self.element_bytes, self.k_major) {
+            _ if self.is_swizzled() => 0,
             (8, _) | (4, true) => 4,
             _ => 8,
         };
@@ -39,8 +50,24 @@ impl Geometry {
         self.extent().0 * self.pitch()
     }
 
+    const fn index_in_memory(self, row: usize, column: usize) -> usize {
+        if !self.is_swizzled() {
+            return row * self.pitch() + column;
+        }
+        let row = column / Self::SWIZZLED * self.extent().0 + row;
+        swizzle((row * Self::SWIZZLED + column % Self::SWIZZLED) * 2) / 2
+    }
+
     pub const fn index(self, line: usize, k: usize) -> usize {
-        if self.k_major { line * self.pitch() + k } else { k * self.pitch() + line }
+        if self.k_major { self.index_in_memory(line, k) } else { self.index_in_memory(k, line) }
+    }
+
+    /// Where to find the element that lies as far from the start of `from` as that at `index` does
+    /// from the panel's. Adding the two places must carry no bit that the swizzle uses.
+    #[inline(always)]
+    pub fn beyond<T: Copy>(self, from: Shared<T>, index: usize) -> (Shared<T>, usize) {
+        let within = if self.is_swizzled() { index % Self::SWIZZLED } else { 0 };
+        (toggled(from, within), index - within)
     }
 }
 
@@ -110,7 +137,7 @@ impl<T: Copy> Loader<T> {
                 .at::<T>(batch, line, k)
                 .wrapping_offset(row as isize * pitch + column as isize),
             pitch,
-            to: row * geometry.pitch() + column,
+            to: geometry.index_in_memory(row, column),
             rows_left: rows as i32 - row as i32,
             columns_left: columns as i32 - column as i32,
         }
@@ -142,8 +169,9 @@ impl<T: Copy> Loader<T> {
                 _ => 0,
             };
             let from = first.wrapping_offset(row as isize * pitch);
+            let (to, index) = geometry.beyond(to, geometry.index_in_memory(row, 0));
             // SAFETY: only `valid` elements are read, and those exist.
-            unsafe { copy::start(to, row * geometry.pitch(), from, valid, fit != Fit::Unaligned) };
+            unsafe { copy::start(to, index, from, valid, fit != Fit::Unaligned) };
         }
         if geometry.k_major {
             self.from = self.from.wrapping_add(columns);

@@ -7,15 +7,12 @@ use cuda_std::prelude::*;
 use cuda_std::tensor::copy;
 use cuda_std::tensor::wgmma::Majors;
 
-use super::atom::{AmpereF64, Atom, Half, HopperF64, Tf32};
+use super::atom::{AmpereF64, Atom, Half, HopperF64, Single, Tf32};
 use super::cp_async_loads::{Fit, Geometry, Loader, Panel};
 use super::epilogue::{STAGING, store_strips};
 use super::problem::{Nn, Nt, Problem, Task, Tn, Tt};
 
-/// The columns of each warp's sums.
-const WARP_COLUMNS: usize = 32;
-
-/// The most rows of a warp, in strips of 16: its `f64` sums then take half its registers.
+/// The most strips of 16 rows, and of 16 columns, that a warp has.
 const MOST_STRIPS: usize = 4;
 
 /// How a block's tile is divided among warps.
@@ -23,12 +20,14 @@ pub trait WarpTiling {
     const ROWS: usize;
     const COLUMNS: usize;
     const WARP_ROWS: usize;
+    /// With 64 rows, `f64` sums then take half a warp's registers.
+    const WARP_COLUMNS: usize = 32;
     const STAGES: usize;
     /// The blocks that share a multiprocessor, which bounds each thread's registers.
     const RESIDENT: u32;
     /// Whether the kernel also takes operands whose rows are aligned to only 4 bytes, not 16.
     const UNALIGNED: bool = false;
-    const THREADS: usize = Self::ROWS / Self::WARP_ROWS * (Self::COLUMNS / WARP_COLUMNS) * 32;
+    const THREADS: usize = Self::ROWS / Self::WARP_ROWS * (Self::COLUMNS / Self::WARP_COLUMNS) * 32;
 }
 
 macro_rules! tilings {
@@ -43,10 +42,13 @@ macro_rules! tilings {
 }
 
 tilings! {
-    /// Needs Hopper's shared memory; the others fit in 99 KiB.
-    Large { ROWS: usize = 128, COLUMNS: usize = 128, WARP_ROWS: usize = 64, STAGES: usize = 4, RESIDENT: u32 = 1 }
+    /// For 16-bit types, where less reuse would be bound by shared memory and the L2 cache.
+    Large { ROWS: usize = 128, COLUMNS: usize = 128, WARP_ROWS: usize = 64, WARP_COLUMNS: usize = 64, STAGES: usize = 3, RESIDENT: u32 = 2 }
     Medium { ROWS: usize = 128, COLUMNS: usize = 64, WARP_ROWS: usize = 64, STAGES: usize = 3, RESIDENT: u32 = 2 }
     Small { ROWS: usize = 64, COLUMNS: usize = 64, WARP_ROWS: usize = 32, STAGES: usize = 3, RESIDENT: u32 = 3, UNALIGNED: bool = true }
+    /// For products with too few larger tiles to fill the card. A stage is over sooner, so there are more.
+    Narrow { ROWS: usize = 32, COLUMNS: usize = 64, WARP_ROWS: usize = 16, STAGES: usize = 5, RESIDENT: u32 = 2 }
+    Tiny { ROWS: usize = 32, COLUMNS: usize = 32, WARP_ROWS: usize = 16, STAGES: usize = 4, RESIDENT: u32 = 5, UNALIGNED: bool = true }
     /// For few rows, where only streaming B counts.
     Thin { ROWS: usize = 16, COLUMNS: usize = 128, WARP_ROWS: usize = 16, STAGES: usize = 4, RESIDENT: u32 = 2, UNALIGNED: bool = true }
     /// For few columns and a short K, where only streaming A and C counts.
@@ -59,16 +61,17 @@ pub struct CpAsyncPipeline<A, S, L>(PhantomData<(A, S, L)>);
 /// One step's operands for a warp.
 struct Fragments<A: Atom> {
     a: [[A::Register; 4]; MOST_STRIPS],
-    b: [[A::Register; 4]; WARP_COLUMNS / 16],
+    b: [[[A::Register; 2]; 2]; MOST_STRIPS],
 }
 
-type Sums<Sum> = [[[Sum; 4]; WARP_COLUMNS / 8]; MOST_STRIPS];
+type Sums<Sum> = [[[Sum; 4]; 2 * MOST_STRIPS]; MOST_STRIPS];
 
 impl<A: Atom, S: WarpTiling, L: Majors> CpAsyncPipeline<A, S, L> {
     const A: Geometry =
         Geometry { lines: S::ROWS, k_major: L::A_K_MAJOR, element_bytes: size_of::<A::Value>() };
     const B: Geometry = Geometry { lines: S::COLUMNS, k_major: L::B_K_MAJOR, ..Self::A };
     const STRIPS: usize = S::WARP_ROWS / 16;
+    const ACROSS: usize = S::WARP_COLUMNS / 8;
     const STAGE: usize = Self::A.size() + Self::B.size();
     pub const DEPTH: usize = Self::A.depth();
     pub const SHARED_BYTES: usize = S::STAGES * Self::STAGE * size_of::<A::Value>();
@@ -76,8 +79,8 @@ impl<A: Atom, S: WarpTiling, L: Majors> CpAsyncPipeline<A, S, L> {
     /// The first row and column of this warp's sums in the tile.
     #[inline(always)]
     fn corner() -> (usize, usize) {
-        let (warp, across) = (thread::thread_idx_x() as usize / 32, S::COLUMNS / WARP_COLUMNS);
-        (warp / across * S::WARP_ROWS, warp % across * WARP_COLUMNS)
+        let (warp, across) = (thread::thread_idx_x() as usize / 32, S::COLUMNS / S::WARP_COLUMNS);
+        (warp / across * S::WARP_ROWS, warp % across * S::WARP_COLUMNS)
     }
 
     #[inline(always)]
@@ -90,11 +93,11 @@ impl<A: Atom, S: WarpTiling, L: Majors> CpAsyncPipeline<A, S, L> {
     #[inline(always)]
     fn operands(stage: u32) -> [Panel<A::Value>; 2] {
         let ((a, b), (row, column)) = (Self::panels(stage), Self::corner());
-        let panel = |whole, geometry: Geometry, first: usize| {
-            let (line, k) = A::lane_start(geometry.k_major);
-            Panel::new(whole, geometry, (first + line, k))
-        };
-        [panel(a, Self::A, row), panel(b, Self::B, column)]
+        let ((a_line, a_k), (b_line, b_k)) = (A::a_start(L::A_K_MAJOR), A::b_start(L::B_K_MAJOR));
+        [
+            Panel::new(a, Self::A, (row + a_line, a_k)),
+            Panel::new(b, Self::B, (column + b_line, b_k)),
+        ]
     }
 
     #[inline(always)]
@@ -103,10 +106,10 @@ impl<A: Atom, S: WarpTiling, L: Majors> CpAsyncPipeline<A, S, L> {
         // SAFETY: the stage has arrived, and the lines are inside its panels.
         unsafe {
             for i in 0..Self::STRIPS {
-                fragments.a[i] = A::load(a, 16 * i, step * A::K);
+                fragments.a[i] = A::load_a(a, 16 * i, step * A::K);
             }
-            for j in 0..WARP_COLUMNS / 16 {
-                fragments.b[j] = A::load(b, 16 * j, step * A::K);
+            for j in 0..Self::ACROSS / 2 {
+                fragments.b[j] = A::load_b(b, 16 * j, step * A::K);
             }
         }
         fragments
@@ -116,12 +119,10 @@ impl<A: Atom, S: WarpTiling, L: Majors> CpAsyncPipeline<A, S, L> {
     unsafe fn multiply(sums: &mut Sums<A::Sum>, Fragments { a, b }: &Fragments<A>) {
         for i in 0..Self::STRIPS {
             // Back and forth, so that each instruction has an operand of the last.
-            for turn in 0..WARP_COLUMNS / 8 {
-                let j = if i % 2 == 0 { turn } else { WARP_COLUMNS / 8 - 1 - turn };
+            for turn in 0..Self::ACROSS {
+                let j = if i % 2 == 0 { turn } else { Self::ACROSS - 1 - turn };
                 // SAFETY: the whole warp is here.
-                unsafe {
-                    A::multiply(&mut sums[i][j], a[i], [b[j / 2][j % 2], b[j / 2][j % 2 + 2]])
-                };
+                unsafe { A::multiply(&mut sums[i][j], a[i], b[j / 2][j % 2]) };
             }
         }
     }
@@ -129,12 +130,13 @@ impl<A: Atom, S: WarpTiling, L: Majors> CpAsyncPipeline<A, S, L> {
     #[inline(always)]
     unsafe fn accumulate(problem: &Problem, task: &Task, fit: Fit) -> Sums<A::Sum> {
         let Task { batch, row, column, k_start, k_len, .. } = *task;
+        let matrices = problem.matrices(batch as u32);
         let mut a = Loader::new(
             Self::A,
             S::THREADS,
             fit,
             &problem.a,
-            (batch, row, k_start),
+            (matrices[0] as usize, row, k_start),
             problem.m - row,
             k_len,
         );
@@ -143,11 +145,11 @@ impl<A: Atom, S: WarpTiling, L: Majors> CpAsyncPipeline<A, S, L> {
             S::THREADS,
             fit,
             &problem.b,
-            (batch, column, k_start),
+            (matrices[1] as usize, column, k_start),
             problem.n - column,
             k_len,
         );
-        let mut sums = [[[A::Sum::ZERO; 4]; WARP_COLUMNS / 8]; MOST_STRIPS];
+        let mut sums = const { [[[A::Sum::ZERO; 4]; 2 * MOST_STRIPS]; MOST_STRIPS] };
 
         // SAFETY: a stage is read only after its copies and a barrier, and refilled only after the
         // barrier that follows its last read. The last fragments come from the last stage again, and
@@ -229,6 +231,9 @@ impl<A: Atom, S: WarpTiling, L: Majors> CpAsyncPipeline<A, S, L> {
                 || (Loader::<A::Value>::is_aligned(&problem.a, L::A_K_MAJOR)
                     && Loader::<A::Value>::is_aligned(&problem.b, L::B_K_MAJOR));
             for task in problem.my_tasks(S::ROWS, S::COLUMNS) {
+                let (row, column) = Self::corner();
+                let corner = (task.row + row, task.column + column);
+                problem.prefetch_c::<A::Value>(&task, corner, (S::WARP_ROWS, S::WARP_COLUMNS));
                 // Two copies of the loop, since ptxas would run both kinds of copy under predicates.
                 let sums = match (S::UNALIGNED, aligned) {
                     (true, false) => Self::accumulate(problem, &task, Fit::Unaligned),
@@ -237,9 +242,8 @@ impl<A: Atom, S: WarpTiling, L: Majors> CpAsyncPipeline<A, S, L> {
                     }
                     _ => Self::accumulate(problem, &task, Fit::Aligned),
                 };
-                let (row, column) = Self::corner();
-                let corner = (task.row + row, task.column + column);
-                store_strips::<A, _, _>(&sums[..Self::STRIPS], corner, problem, &task, staging);
+                let strips = &sums[..Self::STRIPS];
+                store_strips::<A, _, _>(strips, Self::ACROSS, corner, problem, &task, staging);
                 thread::sync_threads();
             }
         }
@@ -260,7 +264,9 @@ macro_rules! kernels {
 }
 
 kernels! {
-    matmul_hopper_f64: 90, [HopperF64<f64>, HopperF64<f32>], [Large, Medium, Small, Thin];
-    matmul_ampere: 80, [AmpereF64, Tf32], [Medium, Thin];
-    matmul_ampere_half: 80, [Half<f16>, Half<bf16>], [Medium, Small, Thin, Tall];
+    matmul_hopper_f64: 90, [HopperF64<f64>, HopperF64<f32>], [Medium, Small, Narrow, Tiny, Thin];
+    matmul_ampere_f64: 80, [AmpereF64], [Medium, Small, Thin];
+    matmul_ampere_f32: 80, [Single], [Thin];
+    matmul_ampere_tf32: 80, [Tf32], [Medium, Thin];
+    matmul_ampere_half: 80, [Half<f16>, Half<bf16>], [Large, Small, Thin, Tall];
 }

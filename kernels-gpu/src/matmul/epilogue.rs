@@ -1,7 +1,9 @@
 //! The epilogue: from sums in registers to C.
 
+use core::array::from_fn;
+
 use cuda_std::prelude::*;
-use cuda_std::tensor::{opaque, opaque_word, quad};
+use cuda_std::tensor::{opaque, opaque_word, prefetch, quad};
 use cuda_std::warp::FULL_MASK;
 
 use super::Vector;
@@ -10,30 +12,56 @@ use super::problem::{Formats, Matrix, Problem, Task};
 /// The columns that pass through shared memory at once: one for each lane.
 const PIECE: usize = 32;
 
-/// Padded so that a fragment's rows fall in different banks.
-const PIECE_PITCH: usize = PIECE + 8;
+/// The elements of shared memory that [`store_staged`] needs for each warp.
+pub const STAGING: usize = 16 * (PIECE + 8);
 
-/// The elements of shared memory that [`Strip::store_staged`] needs for each warp.
-pub const STAGING: usize = 16 * PIECE_PITCH;
+/// What the L2 cache fetches from memory at once.
+const FETCH_BYTES: usize = 64;
 
 impl Problem {
+    /// An element of C, from its sum and from what it held: zero, if beta is.
+    #[inline(always)]
+    pub(super) fn combine<F: Formats>(&self, sum: F::Sum, old: F::Value) -> F::Value {
+        let kept = old.cast::<F::Sum>().mul_add(self.beta.get(), F::Sum::ZERO);
+        sum.mul_add(self.alpha.get(), kept).cast()
+    }
+
     /// Writes an element of C.
     #[inline(always)]
     pub(super) unsafe fn store_final<F: Formats>(&self, to: *mut F::Value, sum: F::Sum) {
         // SAFETY: the caller has checked the bounds.
         unsafe {
-            let old = if self.beta.is_zero() {
-                F::Sum::ZERO
-            } else {
-                (*to).cast::<F::Sum>().mul_add(self.beta.get(), F::Sum::ZERO)
-            };
-            *to = sum.mul_add(self.alpha.get(), old).cast();
+            *to = self.combine::<F>(sum, if self.beta.is_zero() { F::Value::ZERO } else { *to });
+        }
+    }
+
+    /// Has a warp's part of C brought into the L2 cache while its sums are made, if the epilogue will
+    /// read it. All blocks end their tiles at about the same time, and would then wait for memory.
+    #[inline(always)]
+    pub unsafe fn prefetch_c<T>(
+        &self,
+        task: &Task,
+        (row, column): (usize, usize),
+        (rows, columns): (usize, usize),
+    ) {
+        if self.beta.is_zero() || task.partial.is_some() {
+            return;
+        }
+        let (width, mut first) = (FETCH_BYTES / size_of::<T>(), 0);
+        while first < (rows * columns / width) as u32 {
+            let at = (first + warp::lane_id()) as usize * width;
+            // Clamping, rather than a branch, keeps the warp together.
+            let row = (row + at / columns).min(self.m - 1);
+            let column = (column + at % columns).min(self.n - 1);
+            // SAFETY: an element of C.
+            unsafe { prefetch(self.c.at::<T>(task.batch, row, column)) };
+            first = opaque_word(first + 32);
         }
     }
 
     /// The tile of partial sums with this number, as a matrix with the coordinates of C.
     #[inline(always)]
-    fn partial<Sum>(&self, task: &Task, number: u32) -> Matrix {
+    pub(super) fn partial<Sum>(&self, task: &Task, number: u32) -> Matrix {
         let (rows, columns) = (self.tile[0] as usize, self.tile[1] as usize);
         let origin = (number as usize * rows)
             .wrapping_sub(task.row)
@@ -42,28 +70,21 @@ impl Problem {
         let address = self.partials.wrapping_add(origin.wrapping_mul(size_of::<Sum>()) as u64);
         Matrix { address, batch_stride: 0, line_stride: columns as isize, element_stride: 1 }
     }
-
-    /// Writes a task's sum for one element, if that exists.
-    #[inline(always)]
-    pub unsafe fn store<F: Formats>(&self, task: &Task, row: usize, column: usize, sum: F::Sum) {
-        if row < self.m && column < self.n {
-            // SAFETY: in bounds, and each element belongs to one thread.
-            unsafe {
-                match task.partial {
-                    None => self.store_final::<F>(self.c.at(task.batch, row, column), sum),
-                    Some(number) => *self.partial::<F::Sum>(task, number).at(0, row, column) = sum,
-                }
-            }
-        }
-    }
 }
 
 /// Sixteen rows of a warp's sums, as a fragment for every `2 * N` columns. Of each, a lane holds two
 /// neighbours in `N / 2` rows: with 4 as `mma.sync` leaves them, and with 8 as its transpose does.
+#[derive(Clone, Copy)]
 pub struct Strip<'a, Sum, const N: usize = 4> {
     pub fragments: &'a [[Sum; N]],
     pub row: usize,
     pub column: usize,
+}
+
+/// The staging from an element on, at an address from which the others are constant offsets.
+#[inline(always)]
+fn from<T: Copy>(staging: Shared<T>, start: usize) -> Shared<T> {
+    opaque(staging.slice(start, staging.len() - start))
 }
 
 /// Writes two neighbours with one instruction.
@@ -81,6 +102,9 @@ unsafe fn store_pair<T: Number>(to: *mut T, pair: [T; 2]) {
 
 impl<Sum: Number, const N: usize> Strip<'_, Sum, N> {
     const WIDTH: usize = 2 * N;
+
+    /// Of the staging, padded so that a fragment's rows fall in different banks.
+    const PITCH: usize = PIECE + if N == 4 { 8 } else { 2 };
 
     /// The row and column in a fragment of this lane's first pair.
     #[inline(always)]
@@ -134,63 +158,95 @@ impl<Sum: Number, const N: usize> Strip<'_, Sum, N> {
         unsafe { self.store_pairs(&tile, 0, (problem.m, problem.n), |sum| sum) };
     }
 
-    /// Writes the strip to a C of any layout. Going through shared memory makes a row's stores
-    /// neighbours, and lets a loop that is not unrolled do the checking.
+    /// Writes one piece of the strip to the staging.
     #[inline(always)]
-    pub unsafe fn store_staged<F: Formats<Sum = Sum>>(
-        &self,
-        problem: &Problem,
-        task: &Task,
-        staging: Shared<Sum>,
-    ) {
-        let (down, across) = Self::corner();
-        let (lane, fragments) = (warp::lane_id() as usize, PIECE / Self::WIDTH);
-        let (rows, staging) = (problem.m.saturating_sub(self.row).min(16), opaque(staging));
-        for piece in 0..self.fragments.len() / fragments {
-            let column = self.column + piece * PIECE + lane;
-            // SAFETY: the staging is this warp's, and the warp waits between writing and reading.
-            unsafe {
-                for j in 0..fragments {
-                    for i in 0..N {
-                        let at = (down + Self::below(i / 2)) * PIECE_PITCH
-                            + Self::WIDTH * j
-                            + across
-                            + i % 2;
-                        staging.write(at, self.fragments[piece * fragments + j][i]);
+    unsafe fn stage(&self, piece: usize, staging: Shared<Sum>) {
+        let ((down, across), fragments) = (Self::corner(), PIECE / Self::WIDTH);
+        let staging = from(staging, down * Self::PITCH + across);
+        for j in 0..fragments {
+            for pair in 0..N / 2 {
+                let at = Self::below(pair) * Self::PITCH + Self::WIDTH * j;
+                let (to, sums) = (staging.slice(at, 2), &self.fragments[piece * fragments + j]);
+                let pair = [sums[2 * pair], sums[2 * pair + 1]];
+                // SAFETY: the caller's promise; each arm has the pair's size.
+                unsafe {
+                    match size_of::<Sum>() {
+                        4 => to.cast::<u64>().write(0, core::mem::transmute_copy(&pair)),
+                        _ => to.cast().write(0, Vector(pair)),
                     }
                 }
-                warp::sync_warp(FULL_MASK);
-                let (mut to, mut row) = (problem.c.at::<F::Value>(task.batch, self.row, column), 0);
-                while row < rows {
-                    // Four rows at once, so that their latencies overlap.
-                    let sums: [Sum; 4] =
-                        core::array::from_fn(|i| staging.read((row + i) * PIECE_PITCH + lane));
-                    for i in 0..4 {
-                        if row + i < rows && column < problem.n {
-                            problem.store_final::<F>(to, sums[i]);
-                        }
-                        to = to.wrapping_offset(problem.c.line_stride);
-                    }
-                    row = opaque_word(row as u32 + 4) as usize;
-                }
-                warp::sync_warp(FULL_MASK);
             }
         }
     }
 }
 
-/// Writes a warp's strips, one below the other from `(row, column)` on, by the quickest way that the
-/// problem allows.
+/// Writes strips, one below the other, to a C of any layout, and reads C if beta asks for that. Going
+/// through shared memory makes a row's accesses neighbours, and lets one loop serve every piece.
 #[inline(always)]
-pub unsafe fn store_strips<F: Formats, const N: usize, const ACROSS: usize>(
-    strips: &[[[F::Sum; N]; ACROSS]],
+pub unsafe fn store_staged<'a, F: Formats, const N: usize>(
+    strips: usize,
+    strip: impl Fn(usize) -> Strip<'a, F::Sum, N>,
+    problem: &Problem,
+    task: &Task,
+    staging: Shared<F::Sum>,
+) {
+    /// The sums that are read back at once. A store to C would hold up later reads.
+    const BATCH: usize = 8;
+    let (first, lane) = (strip(0), warp::lane_id() as usize);
+    let (across, pitch) = (first.fragments.len() * 2 * N / PIECE, Strip::<F::Sum, N>::PITCH);
+    let mut number = 0;
+    while (number as usize) < strips * across {
+        let row = first.row + number as usize / across * 16;
+        let column = first.column + number as usize % across * PIECE + lane;
+        let exists = row < problem.m && column < problem.n;
+        let top = problem.c.at::<F::Value>(task.batch, row, column);
+        // Rows below the matrix repeat its last, since a branch for each would put them in series.
+        let last = opaque_word((problem.m - 1).wrapping_sub(row).min(15) as u32);
+        let at =
+            |i: usize| top.wrapping_offset(last.min(i as u32) as isize * problem.c.line_stride);
+        // SAFETY: only elements that exist are touched. The staging is this warp's, and the warp
+        // waits between writing and reading it.
+        unsafe {
+            let mut old = [F::Value::ZERO; 16];
+            if exists && !problem.beta.is_zero() {
+                old = from_fn(|i| *at(i));
+            }
+            // Registers can only be named by constants.
+            for piece in 0..strips * across {
+                if piece == number as usize {
+                    strip(piece / across).stage(piece % across, staging);
+                }
+            }
+            warp::sync_warp(FULL_MASK);
+            if exists {
+                let staged = from(staging, lane);
+                for start in (0..16 / BATCH).map(|batch| batch * BATCH) {
+                    let sum = |i: usize| staged.read(last.min(i as u32) as usize * pitch);
+                    let sums: [_; BATCH] = from_fn(|i| sum(start + i));
+                    for i in 0..BATCH {
+                        *at(start + i) = problem.combine::<F>(sums[i], old[start + i]);
+                    }
+                }
+            }
+            warp::sync_warp(FULL_MASK);
+        }
+        number = opaque_word(number + 1);
+    }
+}
+
+/// Writes the first `fragments` of a warp's strips, one below the other from `(row, column)` on, by
+/// the quickest way that the problem allows.
+#[inline(always)]
+pub unsafe fn store_strips<F: Formats, const N: usize, const MOST: usize>(
+    strips: &[[[F::Sum; N]; MOST]],
+    fragments: usize,
     (row, column): (usize, usize),
     problem: &Problem,
     task: &Task,
     staging: Shared<F::Sum>,
 ) {
     let c = &problem.c;
-    let strip = |i: usize| Strip { fragments: &strips[i], row: row + 16 * i, column };
+    let strip = |i: usize| Strip { fragments: &strips[i][..fragments], row: row + 16 * i, column };
     let scale = |sum: F::Sum| sum.mul_add(problem.alpha.get(), F::Sum::ZERO).cast::<F::Value>();
     let paired = c.element_stride == 1
         && ((c.address / size_of::<F::Value>() as u64) | (c.line_stride | c.batch_stride) as u64)
@@ -210,11 +266,7 @@ pub unsafe fn store_strips<F: Formats, const N: usize, const ACROSS: usize>(
                     strip(i).store_pairs(c, task.batch, (problem.m, problem.n), scale);
                 }
             }
-            None => {
-                for i in 0..strips.len() {
-                    strip(i).store_staged::<F>(problem, task, staging);
-                }
-            }
+            None => store_staged::<F, N>(strips.len(), strip, problem, task, staging),
         }
     }
 }

@@ -6,6 +6,8 @@ use cuda_std::number::DType;
 use cuda_std::prelude::*;
 use cuda_std::tensor::wgmma::Majors;
 
+use super::tile_grid::{TileGrid, divide};
+
 /// A type in memory, and the type that its products are summed in.
 pub trait Formats {
     type Value: Number;
@@ -60,31 +62,59 @@ impl Matrix {
     }
 }
 
-/// alpha or beta, exactly, for whichever type the sums have.
+/// Which of an operand's matrices each of C's takes, where batches broadcast: each serves `repeats`
+/// in a row, and after the last the first comes again.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, DeviceCopy)]
+pub struct Pick {
+    pub repeats: usize,
+    pub matrices: usize,
+}
+
+impl Pick {
+    /// It divides only where it has to.
+    #[inline(always)]
+    fn of(&self, batch: u32) -> u32 {
+        let (repeats, matrices) = (self.repeats as u32, self.matrices as u32);
+        if matrices == 1 {
+            0
+        } else if repeats == 1 && batch < matrices {
+            batch
+        } else {
+            divide(divide(batch, repeats).0, matrices).1
+        }
+    }
+}
+
+/// alpha or beta, ready for whichever type the sums have: on many cards even comparing or converting
+/// an `f64` is slow.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, PartialEq, DeviceCopy)]
 pub struct Scalar {
-    float: f64,
+    double: f64,
     integer: i64,
+    single: f32,
+    is_zero: bool,
 }
 
 impl Scalar {
     pub fn new<T: Number>(value: T) -> Self {
-        Self { float: value.cast(), integer: value.cast() }
+        let double = value.cast();
+        Self { double, integer: value.cast(), single: value.cast(), is_zero: double == 0.0 }
     }
 
     #[inline(always)]
     pub fn get<T: Number>(self) -> T {
-        if matches!(T::DTYPE, DType::F32 | DType::F64) {
-            self.float.cast()
-        } else {
-            self.integer.cast()
+        match T::DTYPE {
+            DType::F64 => self.double.cast(),
+            DType::F32 => self.single.cast(),
+            _ => self.integer.cast(),
         }
     }
 
     #[inline(always)]
     pub fn is_zero(self) -> bool {
-        self.float == 0.0
+        self.is_zero
     }
 }
 
@@ -100,15 +130,20 @@ pub struct Problem {
     pub k: usize,
     pub alpha: Scalar,
     pub beta: Scalar,
+    /// For A and for B.
+    pub picks: [Pick; 2],
     pub batches: u32,
-    /// The rows and columns of a tile, and the tiles down and across one matrix.
+    /// The rows and columns of a tile.
     pub tile: [u32; 2],
-    pub tile_rows: u32,
-    pub tile_columns: u32,
+    /// One matrix's tiles, and their number.
+    pub tiles: TileGrid,
+    pub matrix_tiles: u32,
     /// The first tiles, which each make one task. The others are too few to fill the card, so
     /// their K is split.
     pub whole_tiles: u32,
+    pub split_tiles: u32,
     pub splits: u32,
+    pub tasks: u32,
     /// The length of the first split and of each other, in whole stages. No split is empty. Where
     /// the first split is the longer, the blocks that get no first split share all the short ones.
     pub first_len: usize,
@@ -133,49 +168,36 @@ pub struct Task {
 }
 
 impl Problem {
-    /// Tasks go down bands of this many tiles, so those that run at once share operands in the L2
-    /// cache. Even, so that the two blocks of a cluster have the same columns.
-    const BAND: u32 = 16;
-
+    /// The matrices of A and of B that make one of C's.
     #[inline(always)]
-    pub fn split_tiles(&self) -> u32 {
-        self.batches * self.tile_rows * self.tile_columns - self.whole_tiles
-    }
-
-    #[inline(always)]
-    pub fn tasks(&self) -> u32 {
-        self.whole_tiles + self.splits * self.split_tiles()
+    pub fn matrices(&self, batch: u32) -> [u32; 2] {
+        [self.picks[0].of(batch), self.picks[1].of(batch)]
     }
 
     #[inline(always)]
     pub fn task(&self, number: u32, rows: usize, columns: usize) -> Task {
-        // No divisor is zero. Saying so keeps out a call of the panic handler, and with a call in
-        // the kernel ptxas will not raise a warpgroup's registers.
-        let divide = |number: u32, by: u32| (number / by.max(1), number % by.max(1));
         let partial = number.checked_sub(self.whole_tiles);
-        let (split, later) = divide(number.saturating_sub(self.whole_tiles), self.split_tiles());
+        let (split, later) = divide(number.saturating_sub(self.whole_tiles), self.split_tiles);
         let tile = number.min(self.whole_tiles) + later;
         let (k_start, most) = match split.checked_sub(1) {
             Some(between) => (self.first_len + between as usize * self.split_len, self.split_len),
             None => (0, self.first_len),
         };
         let k_len = if partial.is_some() { most.min(self.k - k_start) } else { self.k };
-        let (batch, tile) = divide(tile, self.tile_rows * self.tile_columns);
-        let (band, within) = divide(tile, Self::BAND * self.tile_columns);
-        let top = band * Self::BAND;
-        let (across, down) = divide(within, Self::BAND.min(self.tile_rows - top));
-        let (row, column) = ((top + down) as usize * rows, across as usize * columns);
+        let (batch, tile) = divide(tile, self.matrix_tiles);
+        let (down, across) = self.tiles.place(tile);
+        let (row, column) = (down as usize * rows, across as usize * columns);
         Task { batch: batch as usize, partial, row, column, k_start, k_len }
     }
 
     /// The next task of the block that has this one.
     #[inline(always)]
     fn after(&self, number: u32) -> u32 {
-        let (blocks, long) = (thread::grid_dim_x(), self.split_tiles());
+        let (blocks, long) = (thread::grid_dim_x(), self.split_tiles);
         match number.checked_sub(self.whole_tiles) {
             Some(partial) if self.first_len > self.split_len && long < blocks => {
                 if partial < long {
-                    self.tasks()
+                    self.tasks
                 } else {
                     number + blocks - long
                 }
@@ -193,7 +215,7 @@ impl Problem {
             move || {
                 let number = next;
                 next = self.after(number);
-                (number < self.tasks()).then(|| self.task(number, rows, columns))
+                (number < self.tasks).then(|| self.task(number, rows, columns))
             },
         )
     }

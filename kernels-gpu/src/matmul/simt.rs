@@ -3,9 +3,10 @@
 use core::array::from_fn;
 
 use cuda_std::prelude::*;
-use cuda_std::tensor::{opaque, opaque_pointer};
+use cuda_std::tensor::{opaque, opaque_pointer, opaque_word};
 
 use super::Vector;
+use super::patch::{Lines, Patch};
 use super::problem::{Formats, In, Matrix, Problem, Task};
 
 /// The rows, and the columns, of a block's tile. Each thread sums 8 by 8 of them.
@@ -42,8 +43,7 @@ impl<F: Formats> PanelLoader<F> {
     fn new(
         panel: Shared<Quad<F::Sum>>,
         matrix: &Matrix,
-        task: &Task,
-        line: usize,
+        (index, line, k): (u32, usize, usize),
         lines: usize,
     ) -> Self {
         let (id, [side, depth, threads]) =
@@ -59,7 +59,7 @@ impl<F: Formats> PanelLoader<F> {
             panel,
             first,
             spacing,
-            from: matrix.at(task.batch, line + first.0 as usize, task.k_start + first.1 as usize),
+            from: matrix.at(index as usize, line + first.0 as usize, k + first.1 as usize),
             steps: (step, DEPTH as isize * matrix.element_stride),
             lines: (lines - line).min(SIDE) as u32,
         }
@@ -102,23 +102,51 @@ impl<F: Formats> PanelLoader<F> {
     }
 }
 
+/// Writes one of a thread's four patches.
+#[inline(always)]
+unsafe fn finish<F: Formats, const BELOW: usize, const BESIDE: usize>(
+    problem: &Problem,
+    task: &Task,
+    (down, across): (usize, usize),
+    sums: &[[F::Sum; 8]; 8],
+) {
+    let patch = Patch {
+        batch: task.batch,
+        rows: Lines::adjacent(task.row + BELOW * SIDE / 2 + 4 * down, problem.m),
+        columns: Lines::adjacent(task.column + BESIDE * SIDE / 2 + 4 * across, problem.n),
+    };
+    let sums = from_fn(|i| from_fn(|j| sums[4 * BELOW + i][4 * BESIDE + j]));
+    // SAFETY: the caller's promise.
+    unsafe {
+        match task.partial {
+            Some(number) => patch.store(&problem.partial::<F::Sum>(task, number), &sums),
+            None => patch.finish::<F>(problem, &sums),
+        }
+    }
+}
+
 #[kernel(
     F = [In<f64, f64>, In<f32, f32>, In<f16, f32>, In<bf16, f32>, In<u8, u32>, In<u32, u32>, In<u64, u64>],
     max_threads = THREADS as u32, min_blocks = 8 / size_of::<F::Sum>() as u32,
 )]
 pub unsafe fn matmul_simt<F: Formats>(problem: Problem) {
+    // SAFETY: the flags, if there are any, outlive the product.
+    if unsafe { problem.falls_back() } == Some(false) {
+        return;
+    }
     let (a_panel, b_panel) =
         (shared![Quad<F::Sum>; DEPTH * PITCH], shared![Quad<F::Sum>; DEPTH * PITCH]);
     let (down, across) =
         (thread::thread_idx_x() as usize / 16, thread::thread_idx_x() as usize % 16);
     let task = problem.task(thread::block_idx_x(), SIDE, SIDE);
-    let mut a = PanelLoader::<F>::new(a_panel, &problem.a, &task, task.row, problem.m);
-    let mut b = PanelLoader::<F>::new(b_panel, &problem.b, &task, task.column, problem.n);
+    let ([a, b], k) = (problem.matrices(task.batch as u32), task.k_start);
+    let mut a = PanelLoader::<F>::new(a_panel, &problem.a, (a, task.row, k), problem.m);
+    let mut b = PanelLoader::<F>::new(b_panel, &problem.b, (b, task.column, k), problem.n);
     let from = |panel: Shared<_>, quad: usize| opaque(panel.slice(quad, panel.len() - quad));
     let (a_quads, b_quads) = (from(a_panel, down), from(b_panel, across));
     let mut sums = [[F::Sum::ZERO; 8]; 8];
 
-    // SAFETY: barriers separate writing the panels from reading them; `store` checks the bounds.
+    // SAFETY: barriers separate writing the panels from reading them; a patch checks the bounds.
     unsafe {
         let mut left = task.k_len;
         let mut fetch = |a: &mut PanelLoader<F>, b: &mut PanelLoader<F>| {
@@ -141,19 +169,16 @@ pub unsafe fn matmul_simt<F: Formats>(problem: Problem) {
             }
             thread::sync_threads();
         }
-        let line = |position: usize, i: usize| i / 4 * (SIDE / 2) + 4 * position + i % 4;
-        for i in 0..64 {
-            problem.store::<F>(
-                &task,
-                task.row + line(down, i / 8),
-                task.column + line(across, i % 8),
-                sums[i / 8][i % 8],
-            );
-        }
+        // Found again, so that it takes no registers meanwhile.
+        let task = problem.task(opaque_word(thread::block_idx_x()), SIDE, SIDE);
+        finish::<F, 0, 0>(&problem, &task, (down, across), &sums);
+        finish::<F, 0, 1>(&problem, &task, (down, across), &sums);
+        finish::<F, 1, 0>(&problem, &task, (down, across), &sums);
+        finish::<F, 1, 1>(&problem, &task, (down, across), &sums);
     }
 }
 
-/// Products with a vector or of tiny matrices are bound by memory, and are simply reductions.
+/// Products with few outputs and a long K are bound by memory, and are simply reductions.
 /// Signed integers go as unsigned ones, which wrap to the same bits.
 #[reduction(
     T = [f32, f64, f16, bf16, u8, u32, u64],

@@ -24,7 +24,7 @@ pub unsafe fn matmul_reduce_splits<F: Formats>(problem: Problem) {
     let (tile, splits) = ((rows * columns) as usize, problem.splits as usize);
     let first =
         (problem.partials as *const F::Sum).wrapping_add(thread::block_idx_x() as usize * tile);
-    let stride = problem.split_tiles() as usize * tile;
+    let stride = problem.split_tiles as usize * tile;
 
     let mut element = thread::block_idx_y() * THREADS as u32 + thread::thread_idx_x();
     while element < rows * columns {

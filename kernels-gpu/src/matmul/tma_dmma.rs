@@ -124,8 +124,8 @@ impl Dmma {
     /// fragments load, or the warps would all pause there together.
     ///
     /// A release can overtake the warp's loads, and TMA would then refill the stage under them. A
-    /// fence at every stage costs 1%, so a stage is released one stage late instead, when all its
-    /// fragments have been multiplied.
+    /// fence here at every stage costs 1%, so a stage is released one stage late instead, when all
+    /// its fragments have been multiplied. The proxy fence that PTX asks for is the producer's.
     #[inline(always)]
     unsafe fn sum<S: TmaTiling, L: Majors>(
         state: &mut PipelineState,
@@ -176,6 +176,7 @@ impl Dmma {
 
 impl Mainloop for Dmma {
     type Piece = f64;
+    const LOADS_FRAGMENTS: bool = true;
     const STAGING_BYTES: usize = STAGING * size_of::<f64>();
 
     #[inline(always)]
@@ -191,9 +192,10 @@ impl Mainloop for Dmma {
             // SAFETY: the kernel's promise; the staging is this warp's.
             unsafe {
                 let stages = TmaPipeline::<Self, S, L>::stages_of(&task);
-                let sums = Self::sum::<S, L>(&mut state, stages, readers);
                 let corner = (task.row + row, task.column + column);
-                store_strips::<Self, _, _>(&sums, corner, problem, &task, staging.cast());
+                problem.prefetch_c::<f64>(&task, corner, (SLAB_ROWS, ACROSS * SIDE));
+                let sums = Self::sum::<S, L>(&mut state, stages, readers);
+                store_strips::<Self, _, _>(&sums, ACROSS, corner, problem, &task, staging.cast());
                 // Only a warp that is known to be together keeps its pipeline state in uniform
                 // registers.
                 warp::sync_warp(FULL_MASK);

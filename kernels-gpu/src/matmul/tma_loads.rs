@@ -6,7 +6,7 @@ use cuda_std::tensor::opaque_word;
 use cuda_std::tensor::tma::{ROW_BYTES, TensorMap};
 use cuda_std::tensor::wgmma::SLAB_ROWS;
 
-/// The matrices' tensor maps. An operand's second map is for its last slab.
+/// The matrices' tensor maps. An operand's second map is for its [`Edge`].
 #[repr(C)]
 #[derive(Clone, Copy, Default)]
 pub struct TensorMaps {
@@ -18,13 +18,23 @@ pub struct TensorMaps {
 // SAFETY: plain bits.
 unsafe impl DeviceCopy for TensorMaps {}
 
+/// How an operand avoids TMA's out-of-bounds fill, which is slow, where its last slab is part empty.
+/// The sums of lines outside the matrix are dropped, so anything may stand in for those.
+#[repr(C)]
+#[derive(Clone, Copy, Default, DeviceCopy)]
+pub struct Edge {
+    /// If it is K-major: the lines that the second map, which is for the last slab, leaves out.
+    pub missing: u32,
+    /// If not, the first map's rows are whole slabs long, and run on into the next rows. This is the
+    /// K from which that would leave the matrix, and the second map, which is exact, takes over.
+    pub exact_from: u32,
+}
+
 /// What the host has chosen about the maps.
 #[repr(C)]
 #[derive(Clone, Copy, DeviceCopy)]
 pub struct Boxes {
-    /// The lines that the last slabs of A and of B leave out, if they are K-major. TMA's
-    /// out-of-bounds fill is slow, and the sums of those lines are dropped anyway.
-    pub missing: [u32; 2],
+    pub edges: [Edge; 2],
     /// Whether there is a map of C.
     pub has_c: bool,
 }
@@ -37,13 +47,20 @@ pub(super) struct Source<'a> {
     /// The line at which the operand's last slab starts, and the lines that this slab leaves out.
     last: u32,
     missing: u32,
+    exact_from: u32,
 }
 
 impl<'a> Source<'a> {
     #[inline(always)]
-    pub(super) fn new(maps: &'a [TensorMap; 2], k_major: bool, lines: usize, missing: u32) -> Self {
+    pub(super) fn new(maps: &'a [TensorMap; 2], k_major: bool, lines: usize, edge: Edge) -> Self {
         let last = ((lines - 1) / SLAB_ROWS * SLAB_ROWS) as u32;
-        Self { maps, k_major, last, missing: if k_major { missing } else { 0 } }
+        Self {
+            maps,
+            k_major,
+            last,
+            missing: if k_major { edge.missing } else { 0 },
+            exact_from: edge.exact_from,
+        }
     }
 
     /// The bytes that `slabs` slabs from `line` on leave out.
@@ -88,13 +105,9 @@ impl<'a> Source<'a> {
             }
             let (side, line) =
                 (ROW_BYTES / size_of::<T>(), if line > self.last { 0 } else { line });
+            let map = &self.maps[usize::from(k >= self.exact_from)];
             for first in (0..SLAB_ROWS / side).map(|i| i * side) {
-                self.maps[0].load(
-                    into(first, side),
-                    [line + first as u32, k, matrix],
-                    filled,
-                    blocks,
-                );
+                map.load(into(first, side), [line + first as u32, k, matrix], filled, blocks);
             }
         }
     }

@@ -7,7 +7,7 @@ use core::marker::PhantomData;
 
 use cuda_std::prelude::*;
 use cuda_std::tensor::barrier::{Barrier, cluster_size, follow_earlier_kernels, sync_cluster};
-use cuda_std::tensor::tma::{ROW_BYTES, TensorMap};
+use cuda_std::tensor::tma::{self, ROW_BYTES, TensorMap};
 use cuda_std::tensor::wgmma::{self, Majors, SLAB_BYTES, SLAB_ROWS, WARPGROUP};
 use cuda_std::warp::FULL_MASK;
 
@@ -23,6 +23,8 @@ pub trait Mainloop: Formats + Sized {
     type Piece: Float;
     /// The matrices that add up to each operand, largest first.
     const PLANES: usize = 1;
+    /// Whether the consumers read the stages with ordinary loads, which `wgmma` does not.
+    const LOADS_FRAGMENTS: bool = false;
     /// The shared memory that each consumer warp has to itself.
     const STAGING_BYTES: usize;
 
@@ -129,7 +131,7 @@ impl<M: Mainloop, S: TmaTiling, L: Majors> TmaPipeline<M, S, L> {
     #[inline(always)]
     unsafe fn fill(
         [a, b]: [Source<'_>; 2],
-        problem: &Problem,
+        matrices: [u32; 2],
         task: &Task,
         k: u32,
         state: PipelineState,
@@ -139,18 +141,16 @@ impl<M: Mainloop, S: TmaTiling, L: Majors> TmaPipeline<M, S, L> {
         let first_b_slab = (thread::block_idx_x() % Self::CLUSTER) as usize * my_b_slabs;
         for plane in 0..M::PLANES {
             let to = |slab| Self::slab_start(state, slab) + plane * Self::PLANE_BYTES;
-            // An operand that every batch shares is a stack of one.
-            let at = |line: usize, slab: usize, batch_stride: isize| {
-                let batch = if batch_stride == 0 { 0 } else { task.batch };
-                [(line + slab * SLAB_ROWS) as u32, k, (batch * M::PLANES + plane) as u32]
+            let at = |line: usize, slab: usize, matrix: u32| {
+                [(line + slab * SLAB_ROWS) as u32, k, matrix * M::PLANES as u32 + plane as u32]
             };
             // SAFETY: the caller's promise.
             unsafe {
                 for i in 0..S::CONSUMERS {
-                    a.load::<M::Piece>(to(i), at(task.row, i, problem.a.batch_stride), filled, 1);
+                    a.load::<M::Piece>(to(i), at(task.row, i, matrices[0]), filled, 1);
                 }
                 for j in (0..my_b_slabs).map(|j| first_b_slab + j) {
-                    let at = at(task.column, j, problem.b.batch_stride);
+                    let at = at(task.column, j, matrices[1]);
                     b.load::<M::Piece>(to(S::CONSUMERS + j), at, filled, Self::CLUSTER);
                 }
             }
@@ -159,12 +159,12 @@ impl<M: Mainloop, S: TmaTiling, L: Majors> TmaPipeline<M, S, L> {
 
     #[inline(always)]
     unsafe fn produce(maps: &TensorMaps, problem: &Problem, boxes: Boxes) {
-        let a = Source::new(&maps.a, L::A_K_MAJOR, problem.m, boxes.missing[0]);
-        let b = Source::new(&maps.b, L::B_K_MAJOR, problem.n, boxes.missing[1]);
+        let a = Source::new(&maps.a, L::A_K_MAJOR, problem.m, boxes.edges[0]);
+        let b = Source::new(&maps.b, L::B_K_MAJOR, problem.n, boxes.edges[1]);
         let mut state = PipelineState::default();
         let mut backwards = false;
         for task in problem.my_tasks(S::ROWS, S::COLUMNS) {
-            let stages = Self::stages_of(&task);
+            let (stages, matrices) = (Self::stages_of(&task), problem.matrices(task.batch as u32));
             let missing = a.missing_bytes(task.row, S::CONSUMERS)
                 + b.missing_bytes(task.column, Self::B_SLABS);
             let bytes = Self::STAGE_BYTES as u32 - M::PLANES as u32 * missing;
@@ -174,10 +174,13 @@ impl<M: Mainloop, S: TmaTiling, L: Majors> TmaPipeline<M, S, L> {
                 // SAFETY: every consumer in the cluster has left the stage.
                 unsafe {
                     read.wait(state.phase ^ 1);
+                    if M::LOADS_FRAGMENTS {
+                        tma::fence();
+                    }
                     filled.arrive_expecting(bytes);
                     Self::fill(
                         [a, b],
-                        problem,
+                        matrices,
                         &task,
                         task.k_start as u32 + stage * Self::DEPTH as u32,
                         state,

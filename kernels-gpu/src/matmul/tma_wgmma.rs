@@ -9,7 +9,7 @@ use cuda_std::tensor::wgmma::{self, Descriptor, Fragments, Majors, SLAB_BYTES, S
 use cuda_std::tensor::{mma, opaque, quad, swizzle};
 use cuda_std::warp::FULL_MASK;
 
-use super::epilogue::Strip;
+use super::epilogue::{Strip, store_staged};
 use super::problem::{Formats, Nn, Nt, Problem, Task, Tn, Tt};
 use super::tma_loads::{Boxes, TensorMaps};
 use super::tma_pipeline::{
@@ -204,21 +204,21 @@ impl<M: Mainloop<Sum = f32>, S: TmaTiling, L: Majors> Warpgroup<M, S, L> {
         unsafe {
             for task in problem.my_tasks(S::ROWS, S::COLUMNS) {
                 let stages = TmaPipeline::<M, S, L>::stages_of(&task);
+                let (row, column) = (task.row + warp * STORE_ROWS, task.column);
+                problem.prefetch_c::<M::Value>(&task, (row, column), (STORE_ROWS, S::COLUMNS));
                 match M::PLANES {
                     1 => Self::sum_inside(&mut sums, &mut state, warp / 4, stages),
                     _ => Self::sum_outside(&mut sums, &mut state, warp / 4, stages),
                 }
-                let strip = Strip {
-                    fragments: &sums[..S::COLUMNS / 8],
-                    row: task.row + warp * STORE_ROWS,
-                    column: task.column,
-                };
+                let strip = Strip { fragments: &sums[..S::COLUMNS / 8], row, column };
                 match (task.partial, c) {
                     (Some(part), _) => strip.store_partial(problem, &task, part),
                     (None, Some(c)) => {
                         Self::store_boxes(&strip, c, &task, problem.alpha.get(), staging)
                     }
-                    (None, None) => strip.store_staged::<M>(problem, &task, staging.cast()),
+                    (None, None) => {
+                        store_staged::<M, 4>(1, |_| strip, problem, &task, staging.cast())
+                    }
                 }
             }
             tma::wait_for_stores::<0>();
@@ -228,7 +228,7 @@ impl<M: Mainloop<Sum = f32>, S: TmaTiling, L: Majors> Warpgroup<M, S, L> {
 
 // The tensor cores read 32-bit operands only K-major.
 tma_kernels! {
-    matmul_half: [Native<f16>, Native<bf16>], [CtaTile<128, 256, 2>, CtaTile<128, 256, 1>, CtaTile<128, 128, 1>, CtaTile<64, 128, 1>, CtaTile<64, 64, 1>], [Nn, Nt, Tn, Tt];
+    matmul_half: [Native<f16>, Native<bf16>], [CtaTile<128, 256, 2>, CtaTile<128, 256, 1>, CtaTile<128, 128, 1>, CtaTile<64, 128, 2>, CtaTile<64, 128, 1>, CtaTile<64, 64, 1>], [Nn, Nt, Tn, Tt];
     matmul_tf32: [Native<f32>], [CtaTile<128, 256, 2>, CtaTile<128, 256, 1>, CtaTile<128, 128, 1>, CtaTile<64, 128, 1>], [Nt];
     matmul_bf16x3: [Bf16x3], [CtaTile<128, 128, 2>, CtaTile<128, 128, 1>], [Nn, Nt, Tn, Tt];
 }

@@ -14,10 +14,11 @@ const SHARED_PRODUCT: usize = 1 << 21;
 /// `T` must be `f32` or `f64`, and the problem must describe live memory of that type, which
 /// nothing else uses meanwhile. Its tiling is ignored.
 pub unsafe fn matmul<T: Float>(problem: &Problem, batches: usize) -> Result<()> {
-    let Problem { a, b, c, m, n, k, alpha, beta, .. } = *problem;
+    let Problem { a, b, c, m, n, k, alpha, beta, picks, .. } = *problem;
     // SAFETY: the caller's promise. `gemm` has its own names for alpha and beta, the other way round.
     let multiply = |batch: usize, parallelism| unsafe {
-        let (c_at, a_at, b_at) = (c.at::<T>(batch, 0, 0), a.at(batch, 0, 0), b.at(batch, 0, 0));
+        let [in_a, in_b] = picks.map(|pick| batch / pick.repeats % pick.matrices);
+        let (c_at, a_at, b_at) = (c.at::<T>(batch, 0, 0), a.at(in_a, 0, 0), b.at(in_b, 0, 0));
         gemm::gemm(
             m,
             n,

@@ -65,6 +65,9 @@ pub struct GpuProperties {
     pub memory: usize,
     pub multiprocessors: u32,
     pub shared_per_block: u32,
+    pub shared_per_multiprocessor: u32,
+    /// How many times slower `f64` is than `f32`.
+    pub f64_slowdown: u32,
     pub arch: Arch,
 }
 
@@ -173,6 +176,10 @@ impl Gpu {
             memory: device.total_memory().ok()?,
             multiprocessors: attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
             shared_per_block: attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?,
+            shared_per_multiprocessor: attribute(
+                CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR,
+            )?,
+            f64_slowdown: attribute(CU_DEVICE_ATTRIBUTE_SINGLE_TO_DOUBLE_PRECISION_PERF_RATIO)?,
             arch: Arch::of(capability).min(ceiling),
         };
         Some(Self {

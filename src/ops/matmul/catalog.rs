@@ -1,84 +1,41 @@
-//! The tiled matmul kernels, and what the chooser knows about each.
+//! The matmul kernels, and what the chooser knows about each.
 
 use std::sync::LazyLock;
 
 use cuda_std::__private::{Kernel, RawKernel};
-use cuprum_kernels::matmul::atom::{AmpereF64, Atom, Half, HopperF64, Tf32};
+use cuprum_kernels::matmul::atom::{AmpereF64, Atom, Half, HopperF64, Single, Tf32};
 use cuprum_kernels::matmul::cp_async_pipeline::{
-    self, CpAsyncPipeline, Large, Medium, Small, Tall, Thin, WarpTiling,
+    self, CpAsyncPipeline, Large, Medium, Narrow, Small, Tall, Thin, Tiny, WarpTiling,
 };
+use cuprum_kernels::matmul::direct::{self, Walk};
 use cuprum_kernels::matmul::tma_dmma::{Dmma, matmul_dmma};
 use cuprum_kernels::matmul::tma_loads::{Boxes, TensorMaps};
 use cuprum_kernels::matmul::tma_pipeline::{CtaTile, Mainloop, TmaPipeline, TmaTiling};
 use cuprum_kernels::matmul::tma_wgmma::{self, Bf16x3, Native};
-use cuprum_kernels::matmul::{Formats, In, Nn, Nt, Problem, Tn, Tt, simt, split_k};
+use cuprum_kernels::matmul::{Formats, In, Nn, Nt, Problem, Tn, Tt, patch, simt, split_k};
 
 use super::Precision;
+use super::hardware::Hardware;
+use super::variant::{Family, Inputs, Needs, Variant};
 use crate::backend::cuda::Arch;
 use crate::{DType, Element, bf16, f16};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Family {
-    Simt,
-    CpAsync,
-    Tma,
-}
-
-/// What a kernel does to its inputs.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Inputs {
-    Exact,
-    Bf16x3,
-    Tf32,
-}
-
-/// What a kernel needs of its operands; others are packed first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Needs {
-    Nothing,
-    /// Lines that are contiguous, and aligned to 4 bytes.
-    Contiguous,
-    Aligned,
-    AlignedKMajor,
-}
-
-/// A kernel for one layout, and its dynamic shared memory.
-pub type Build = (&'static RawKernel, usize);
-
-/// A kernel, in each of its layouts.
-#[derive(Debug)]
-pub struct Variant {
-    pub family: Family,
-    pub arch: Arch,
-    pub value: DType,
-    pub sum: DType,
-    pub inputs: Inputs,
-    pub needs: Needs,
-    /// The kernel's tile: rows, columns, and the K of one stage.
-    pub tile: [usize; 3],
-    /// The blocks that share a multiprocessor.
-    pub resident: usize,
-    /// Multiply-adds in each cycle of a busy Hopper multiprocessor.
-    pub rate: f64,
-    /// By whether A, and then whether B, is K-major.
-    builds: [[Build; 2]; 2],
-}
-
-impl Variant {
-    pub fn build(&self, a_k_major: bool, b_k_major: bool) -> Build {
-        self.builds[usize::from(a_k_major)][usize::from(b_k_major)]
-    }
-
-    pub fn name(&self) -> &'static str {
-        self.build(true, false).0.entry.name
-    }
-
-    pub fn threads(&self) -> usize {
-        self.builds[0][0].0.entry.bounds.max_threads as usize
-    }
-
-    pub fn cluster(&self) -> usize {
-        self.builds[0][0].0.entry.bounds.cluster.max(1) as usize
+fn direct<F: Formats>(rate: f64) -> Variant
+where
+    direct::matmul_direct: Kernel<(Problem, Walk), (F,)>,
+{
+    let sum = F::Sum::DTYPE;
+    Variant {
+        family: Family::Direct,
+        arch: Arch::Sm70,
+        value: F::Value::DTYPE,
+        sum,
+        inputs: Inputs::Exact,
+        needs: Needs::Nothing,
+        tile: [patch::SIDE; 3],
+        most_resident: direct::resident(sum.size()),
+        rate,
+        builds: [[(direct::matmul_direct::kernel(), direct::SHARED_SUMS * sum.size()); 2]; 2],
     }
 }
 
@@ -94,7 +51,7 @@ where
         inputs: Inputs::Exact,
         needs: Needs::Nothing,
         tile: [simt::SIDE, simt::SIDE, simt::DEPTH],
-        resident: 8 / size_of::<F::Sum>(),
+        most_resident: 8 / size_of::<F::Sum>(),
         rate,
         builds: [[(simt::matmul_simt::kernel(), 0); 2]; 2],
     }
@@ -128,7 +85,7 @@ where
         inputs,
         needs: if S::UNALIGNED { Needs::Contiguous } else { Needs::Aligned },
         tile: [S::ROWS, S::COLUMNS, CpAsyncPipeline::<A, S, Nn>::DEPTH],
-        resident: S::RESIDENT as usize,
+        most_resident: S::RESIDENT as usize,
         rate,
         builds,
     }
@@ -149,7 +106,7 @@ fn k_major_tma<K: Kernel<TmaParams, (M, S, Nt)>, M: Mainloop, S: TmaTiling>(
         inputs,
         needs: Needs::AlignedKMajor,
         tile: [S::ROWS, S::COLUMNS, TmaPipeline::<M, S, Nt>::DEPTH],
-        resident: 1,
+        most_resident: 1,
         rate,
         builds: [[(K::kernel(), TmaPipeline::<M, S, Nt>::SHARED_BYTES); 2]; 2],
     }
@@ -175,13 +132,17 @@ where
 
 static VARIANTS: LazyLock<Vec<Variant>> = LazyLock::new(|| {
     use Inputs::Exact;
-    use cp_async_pipeline::{matmul_ampere, matmul_ampere_half, matmul_hopper_f64};
+    use cp_async_pipeline::{
+        matmul_ampere_f32, matmul_ampere_f64, matmul_ampere_half, matmul_ampere_tf32,
+        matmul_hopper_f64,
+    };
     use tma_wgmma::{matmul_bf16x3, matmul_half, matmul_tf32};
     macro_rules! f64_sums {
         ($($atom:ty),*) => { [$(
-            cp_async::<_, $atom, Large>(matmul_hopper_f64, Exact, 122.0),
             cp_async::<_, $atom, Medium>(matmul_hopper_f64, Exact, 120.0),
             cp_async::<_, $atom, Small>(matmul_hopper_f64, Exact, 105.0),
+            cp_async::<_, $atom, Narrow>(matmul_hopper_f64, Exact, 90.0),
+            cp_async::<_, $atom, Tiny>(matmul_hopper_f64, Exact, 80.0),
             cp_async::<_, $atom, Thin>(matmul_hopper_f64, Exact, 70.0),
         )*] };
     }
@@ -190,9 +151,10 @@ static VARIANTS: LazyLock<Vec<Variant>> = LazyLock::new(|| {
             tma::<_, Native<$type>, CtaTile<128, 256, 2>>(matmul_half, Exact, 1900.0),
             tma::<_, Native<$type>, CtaTile<128, 256, 1>>(matmul_half, Exact, 1800.0),
             tma::<_, Native<$type>, CtaTile<128, 128, 1>>(matmul_half, Exact, 1550.0),
+            tma::<_, Native<$type>, CtaTile<64, 128, 2>>(matmul_half, Exact, 1300.0),
             tma::<_, Native<$type>, CtaTile<64, 128, 1>>(matmul_half, Exact, 1100.0),
             tma::<_, Native<$type>, CtaTile<64, 64, 1>>(matmul_half, Exact, 750.0),
-            cp_async::<_, Half<$type>, Medium>(matmul_ampere_half, Exact, 800.0),
+            cp_async::<_, Half<$type>, Large>(matmul_ampere_half, Exact, 850.0),
             cp_async::<_, Half<$type>, Small>(matmul_ampere_half, Exact, 400.0),
             cp_async::<_, Half<$type>, Thin>(matmul_ampere_half, Exact, 300.0),
             cp_async::<_, Half<$type>, Tall>(matmul_ampere_half, Exact, 400.0),
@@ -206,10 +168,12 @@ static VARIANTS: LazyLock<Vec<Variant>> = LazyLock::new(|| {
         k_major_tma::<_, Native<f32>, CtaTile<128, 256, 1>>(matmul_tf32, Inputs::Tf32, 900.0),
         k_major_tma::<_, Native<f32>, CtaTile<128, 128, 1>>(matmul_tf32, Inputs::Tf32, 770.0),
         k_major_tma::<_, Native<f32>, CtaTile<64, 128, 1>>(matmul_tf32, Inputs::Tf32, 550.0),
-        cp_async::<_, Tf32, Medium>(matmul_ampere, Inputs::Tf32, 250.0),
-        cp_async::<_, Tf32, Thin>(matmul_ampere, Inputs::Tf32, 150.0),
-        cp_async::<_, AmpereF64, Medium>(matmul_ampere, Exact, 62.0),
-        cp_async::<_, AmpereF64, Thin>(matmul_ampere, Exact, 50.0),
+        cp_async::<_, Tf32, Medium>(matmul_ampere_tf32, Inputs::Tf32, 250.0),
+        cp_async::<_, Tf32, Thin>(matmul_ampere_tf32, Inputs::Tf32, 150.0),
+        cp_async::<_, AmpereF64, Medium>(matmul_ampere_f64, Exact, 62.0),
+        cp_async::<_, AmpereF64, Small>(matmul_ampere_f64, Exact, 58.0),
+        cp_async::<_, AmpereF64, Thin>(matmul_ampere_f64, Exact, 50.0),
+        cp_async::<_, Single, Thin>(matmul_ampere_f32, Exact, 60.0),
         simt::<In<f64, f64>>(40.0),
         simt::<In<f32, f32>>(75.0),
         simt::<In<f16, f32>>(75.0),
@@ -217,6 +181,13 @@ static VARIANTS: LazyLock<Vec<Variant>> = LazyLock::new(|| {
         simt::<In<u8, u32>>(45.0),
         simt::<In<u32, u32>>(45.0),
         simt::<In<u64, u64>>(12.0),
+        direct::<In<f64, f64>>(28.0),
+        direct::<In<f32, f32>>(55.0),
+        direct::<In<f16, f32>>(50.0),
+        direct::<In<bf16, f32>>(50.0),
+        direct::<In<u8, u32>>(35.0),
+        direct::<In<u32, u32>>(40.0),
+        direct::<In<u64, u64>>(11.0),
     ];
     f64_sums!(HopperF64<f64>, HopperF64<f32>)
         .into_iter()
@@ -234,7 +205,7 @@ pub fn kernel_dtype(dtype: DType) -> DType {
 pub fn usable(
     dtype: DType,
     precision: Precision,
-    arch: Arch,
+    hardware: Hardware,
 ) -> impl Iterator<Item = &'static Variant> {
     let allowed = move |inputs| match inputs {
         Inputs::Exact => true,
@@ -242,15 +213,19 @@ pub fn usable(
         Inputs::Tf32 => precision == Precision::Tf32,
     };
     VARIANTS.iter().filter(move |variant| {
-        variant.value == kernel_dtype(dtype) && variant.arch <= arch && allowed(variant.inputs)
+        variant.value == kernel_dtype(dtype)
+            && variant.arch <= hardware.arch
+            && allowed(variant.inputs)
+            && variant.shared_bytes() <= hardware.shared_per_block
     })
 }
 
-/// The kernel that takes over from the bf16x3 kernel when the fallback flag is set.
-pub fn fallback() -> &'static Variant {
-    let takes_anything_contiguous = |variant: &&Variant| variant.needs == Needs::Contiguous;
-    usable(DType::F32, Precision::Plain, Arch::Sm90a)
-        .find(takes_anything_contiguous)
+/// The kernel that takes over from the bf16x3 kernel when the fallback flag is set. It takes any
+/// contiguous operands, and sums in `f64` where that is fast.
+pub fn fallback(hardware: Hardware) -> &'static Variant {
+    let needs = if hardware.f64_speed() < 1.0 { Needs::Nothing } else { Needs::Contiguous };
+    usable(DType::F32, Precision::Plain, hardware)
+        .find(|variant| variant.needs == needs)
         .expect("the catalog has one")
 }
 
@@ -271,28 +246,5 @@ pub fn split_k_reduction(variant: &Variant) -> &'static RawKernel {
         (DType::U8, _) => of::<In<u8, u32>>(),
         (DType::U32, _) => of::<In<u32, u32>>(),
         _ => of::<In<u64, u64>>(),
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn kernels_for_other_cards_fit_their_shared_memory() {
-        for variant in VARIANTS.iter() {
-            let limit = match variant.arch {
-                Arch::Sm70 => 0,
-                Arch::Sm80 => 99 << 10,
-                Arch::Sm90a => 227 << 10,
-            };
-            assert!(
-                variant.builds.as_flattened().iter().all(|&(_, bytes)| bytes <= limit),
-                "{}",
-                variant.name()
-            );
-        }
-        // The SIMT kernel's is static: two panels of the widest sums, a little padded.
-        const { assert!(2 * simt::DEPTH * (simt::SIDE + 4) * 8 <= 48 << 10) };
     }
 }

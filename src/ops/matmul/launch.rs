@@ -4,15 +4,16 @@
 use cuda_std::__private::Kernel;
 use cuda_std::tensor::tma::TensorMap;
 use cuda_std::tensor::wgmma::SLAB_ROWS;
-use cuprum_kernels::matmul::tma_loads::{Boxes, TensorMaps};
+use cuprum_kernels::matmul::tma_loads::{Boxes, Edge, TensorMaps};
 use cuprum_kernels::matmul::tma_wgmma::STORE_ROWS;
-use cuprum_kernels::matmul::{Matrix, Problem, bf16x3, split_k};
+use cuprum_kernels::matmul::{Problem, bf16x3, split_k};
 use smallvec::SmallVec;
 
-use super::catalog::{self, Family, Inputs, Needs, Variant};
-use super::choose::{Choice, Cut, Hardware, SplitK};
+use super::catalog;
+use super::choose::Choice;
 use super::product::{Options, Product};
 use super::stack::{Form, Stack};
+use super::variant::{Cut, Family, Inputs, Needs, SplitK, Variant};
 use crate::array::Untyped;
 use crate::backend::Params;
 use crate::engine::grid::launch_with;
@@ -45,9 +46,9 @@ impl Ready {
     ///
     /// The job must run before anything reads the planes.
     unsafe fn planes(&self) -> Result<(Self, bf16x3::Decomposition)> {
-        let from = self.stack.along_memory(self.k_major).distinct();
+        let from = self.stack.along_memory(self.k_major);
         let [matrices, lines, line_len] = from.shape();
-        // SAFETY: the job writes every element, and none beyond a line's end is read.
+        // SAFETY: the job writes every element, and none beyond a line's end is used.
         let to = unsafe {
             Stack::scratch(from.0.device(), DType::BF16, [3 * matrices, lines, line_len])
         }?;
@@ -87,8 +88,11 @@ fn decompose([a, b]: &[Ready; 2]) -> Result<([Ready; 2], Untyped)> {
 impl Product {
     pub fn launch(&self, choice: Choice, options: &Options) -> Result<()> {
         let variant = choice.variant;
+        if variant.family == Family::Direct {
+            return self.launch_direct(choice, options);
+        }
         if self.a.shape()[2] == 0 {
-            return self.reduce_splits(variant, self.tiled(choice, options)?, &[]);
+            return self.reduce_splits(variant, self.tiled(choice, options)?, &[], options);
         }
         let operands = [Ready::new(&self.a, variant.needs)?, Ready::new(&self.b, variant.needs)?];
         if variant.inputs != Inputs::Bf16x3 {
@@ -96,7 +100,11 @@ impl Product {
         }
         // The host never reads the fallback flags: both kernels are launched, and one returns at once.
         let (planes, fallback_flags) = decompose(&operands)?;
-        let fallback = Choice { variant: catalog::fallback(), split: SplitK::Even(1), ..choice };
+        let fallback = Choice {
+            variant: catalog::fallback(self.hardware(options)),
+            split: SplitK::Even(1),
+            ..choice
+        };
         self.launch_tiles(choice, &planes, Some(&fallback_flags), options)?;
         self.launch_tiles(fallback, &operands, Some(&fallback_flags), options)
     }
@@ -107,9 +115,10 @@ impl Product {
         options: &Options,
     ) -> Result<Problem> {
         let (problem, batches) = (self.problem(options), self.c.shape()[0]);
-        let ((down, across), Cut { first: first_len, others: split_len, parts: splits }) =
-            (variant.tiles(problem.m, problem.n), variant.cut(problem.k, split));
-        let tiles = batches * down * across;
+        let Cut { first: first_len, others: split_len, parts: splits } =
+            variant.cut(problem.k, split);
+        let grid = variant.tiles(problem.m, problem.n, self.triangle);
+        let tiles = batches * grid.count();
         let whole_tiles = match splits {
             0 => 0,
             1 => tiles,
@@ -123,16 +132,14 @@ impl Product {
             "cannot multiply into {:?} at once: that takes {tasks} blocks",
             self.c.shape()
         );
-        let [batches, tile_rows, tile_columns, whole_tiles, splits] =
-            [batches, down, across, whole_tiles, splits].map(|count| count as u32);
-        let tile = [variant.tile[0] as u32, variant.tile[1] as u32];
         Ok(Problem {
-            batches,
-            tile,
-            tile_rows,
-            tile_columns,
-            whole_tiles,
-            splits,
+            tile: [variant.tile[0] as u32, variant.tile[1] as u32],
+            tiles: grid,
+            matrix_tiles: grid.count() as u32,
+            whole_tiles: whole_tiles as u32,
+            split_tiles: (tiles - whole_tiles) as u32,
+            splits: splits as u32,
+            tasks: tasks as u32,
             first_len,
             split_len,
             ..problem
@@ -152,18 +159,23 @@ impl Product {
             (Some(card), tensor) => card.gpu.tensor_map(tensor, as_tf32),
             (None, tensor) => Ok(TensorMap::for_cpu(tensor)),
         };
-        // An operand's maps, and the lines that its last slab leaves out.
         let operand = |ready: &Ready, lines: usize| -> Result<_> {
-            let form = ready.stack.form().along_memory(ready.k_major);
-            let (rows, missing) = match ready.k_major {
-                true => (SLAB_ROWS, lines.next_multiple_of(SLAB_ROWS) - lines),
-                false => (variant.tile[2], 0),
+            let (form, depth) = (ready.stack.form().along_memory(ready.k_major), variant.tile[2]);
+            let missing = lines.next_multiple_of(SLAB_ROWS) - lines;
+            // The first map's form, if it differs from the second, and the rows of each one's box.
+            let (first, rows, edge) = if ready.k_major {
+                let edge = Edge { missing: missing as u32, exact_from: 0 };
+                ((lines > SLAB_ROWS).then_some(form), [SLAB_ROWS, SLAB_ROWS - missing], edge)
+            } else {
+                let long = form.lengthened(SLAB_ROWS);
+                let edge = Edge { missing: 0, exact_from: (long.lines() / depth * depth) as u32 };
+                ((edge.exact_from > 0).then_some(long), [depth; 2], edge)
             };
-            let last = map(form, rows - missing, as_tf32)?;
-            let others = if missing > 0 && lines > rows { map(form, rows, as_tf32)? } else { last };
-            Ok(([others, last], missing as u32))
+            let second = map(form, rows[1], as_tf32)?;
+            let first = first.filter(|_| missing > 0);
+            Ok(([first.map_or(Ok(second), |form| map(form, rows[0], as_tf32))?, second], edge))
         };
-        let ((a, missing_a), (b, missing_b)) = (operand(a, problem.m)?, operand(b, problem.n)?);
+        let ((a, a_edge), (b, b_edge)) = (operand(a, problem.m)?, operand(b, problem.n)?);
         let has_c = variant.sum == DType::F32
             && problem.whole_tiles > 0
             && problem.beta.is_zero()
@@ -174,7 +186,7 @@ impl Product {
         let mut params = Params::with_capacity(size_of::<(TensorMaps, Problem, Boxes)>() + 32);
         params.push(&TensorMaps { a, b, c });
         params.push(problem);
-        params.push(&Boxes { missing: [missing_a, missing_b], has_c });
+        params.push(&Boxes { edges: [a_edge, b_edge], has_c });
         Ok(params)
     }
 
@@ -187,15 +199,10 @@ impl Product {
     ) -> Result<()> {
         let (device, variant, [a, b]) = (self.c.0.device(), choice.variant, operands);
         let mut problem = self.tiled(choice, options)?;
-        // Planes are not batches, so whether the batches share an operand comes from the original.
-        let matrix = |ready: &Ready, original: Matrix| match original.batch_stride {
-            0 => Matrix { batch_stride: 0, ..ready.stack.matrix() },
-            _ => ready.stack.matrix(),
-        };
-        (problem.a, problem.b) = (matrix(a, problem.a), matrix(b, problem.b));
+        (problem.a, problem.b) = (a.stack.matrix(), b.stack.matrix());
         let partial_shape =
-            [(problem.tasks() - problem.whole_tiles) as usize, variant.tile[0] * variant.tile[1]];
-        let partials = (problem.split_tiles() > 0)
+            [(problem.tasks - problem.whole_tiles) as usize, variant.tile[0] * variant.tile[1]];
+        let partials = (problem.split_tiles > 0)
             .then(|| Untyped::empty(device, variant.sum, &partial_shape))
             .transpose()?;
         (problem.fallback_flags, problem.partials) = (
@@ -205,18 +212,20 @@ impl Product {
         let mut params = Params::default();
         match variant.family {
             Family::Tma => params = self.tma_params(variant, operands, &problem)?,
-            Family::CpAsync | Family::Simt => params.push(&problem),
+            _ => params.push(&problem),
         }
 
         // Blocks are persistent where that lets them load ahead, or where the fallback flag may
         // make them return at once.
-        let persistent = variant.family == Family::Tma || fallback_flags.is_some();
-        let resident = variant.processors(Hardware::of(device)) * variant.resident;
-        let blocks = (problem.tasks() as usize).min(if persistent { resident } else { usize::MAX });
+        let persistent = variant.family == Family::Tma
+            || (variant.family == Family::CpAsync && fallback_flags.is_some());
+        let hardware = self.hardware(options);
+        let resident = variant.processors(hardware) * variant.resident(hardware);
+        let blocks = (problem.tasks as usize).min(if persistent { resident } else { usize::MAX });
         let (kernel, shared_bytes) = variant.build(a.k_major, b.k_major);
         let grid = Grid::new(blocks, variant.threads()).shared_memory(shared_bytes);
         let reads = [&a.stack.0, &b.stack.0].into_iter().chain(fallback_flags).map(Untyped::read);
-        let finishes = partials.is_none() && fallback_flags.is_none();
+        let finishes = partials.is_none() && fallback_flags.is_none() && self.triangle.is_none();
         let c =
             if finishes || options.private { self.c_access(options) } else { self.c.0.update() };
         let accesses: SmallVec<[_; 4]> =
@@ -230,13 +239,19 @@ impl Product {
         unsafe { work::submit(device, &accesses, work) }?;
         let Some(partials) = &partials else { return Ok(()) };
         let reads: SmallVec<[_; 2]> = fallback_flags.into_iter().chain([partials]).collect();
-        self.reduce_splits(variant, problem, &reads)
+        self.reduce_splits(variant, problem, &reads, options)
     }
 
-    fn reduce_splits(&self, variant: &Variant, problem: Problem, reads: &[&Untyped]) -> Result<()> {
+    fn reduce_splits(
+        &self,
+        variant: &Variant,
+        problem: Problem,
+        reads: &[&Untyped],
+        options: &Options,
+    ) -> Result<()> {
         let accesses: SmallVec<[_; 3]> =
             reads.iter().map(|array| array.read()).chain([self.c.0.update()]).collect();
-        let (tiles, hardware) = (problem.split_tiles() as usize, Hardware::of(self.c.0.device()));
+        let (tiles, hardware) = (problem.split_tiles as usize, self.hardware(options));
         // Threads beyond those that fill the card would only add the cost of finding their tile.
         let parts = (variant.tile[0].min(problem.m) * variant.tile[1])
             .min(2048 * hardware.multiprocessors / tiles + 1)

@@ -1,19 +1,30 @@
-//! Matrix products: the public calls, and their shapes.
+//! Matrix products: the public calls.
 
+mod batches;
 mod catalog;
 mod choose;
 mod composed;
+mod cost;
+mod direct;
+mod hardware;
 mod launch;
 mod overlap;
+mod probes;
 mod product;
+mod shapes;
 mod stack;
+#[cfg(test)]
+mod tests;
+mod variant;
 
 use cuprum_kernels::matmul::Scalar;
+pub(crate) use cuprum_kernels::matmul::Triangle;
 
-use self::overlap::shares_elements;
-use self::product::{Options, Product};
-use crate::array::{Layout, Shape, Untyped, broadcast_shapes};
-use crate::error::{ensure, error};
+use self::hardware::Limits;
+use self::product::Options;
+use self::shapes::{Shapes, inner_size};
+use crate::array::{Shape, Untyped};
+use crate::error::ensure;
 use crate::{AnyNumber, Array, DType, Number, Result};
 
 /// How `f32` matrices are multiplied on a GPU. Other types ignore it.
@@ -29,13 +40,6 @@ pub enum Precision {
     Plain,
     /// Lets the inputs be rounded to ten bits of mantissa, for speed.
     Tf32,
-}
-
-/// The elements of each matrix on its main diagonal, and those below or above it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Triangle {
-    Lower,
-    Upper,
 }
 
 /// C = alpha·A·B + beta·C, with the shapes of [`Array::matmul`].
@@ -57,7 +61,7 @@ pub struct Gemm<S> {
     beta: S,
     precision: Precision,
     triangle: Option<Triangle>,
-    spared: usize,
+    limits: Limits,
     forced: Option<choose::Choice>,
 }
 
@@ -75,7 +79,7 @@ impl<S: Number> Gemm<S> {
             beta: S::ZERO,
             precision: Precision::Full,
             triangle: None,
-            spared: 0,
+            limits: Limits::NONE,
             forced: None,
         }
     }
@@ -100,7 +104,8 @@ impl<S: Number> Gemm<S> {
         multiply(&self.beta(S::ZERO).options(), None, &a.raw, &b.raw).map(Array::from_raw)
     }
 
-    /// C = alpha·A·B + beta·C. `c` may overlap the others.
+    /// C = alpha·A·B + beta·C. `c` may overlap the others. A block of the same matrix that shares no
+    /// element with them is updated in place.
     pub fn apply_into<T: Number<Wide = S>>(
         &self,
         c: &mut Array<T>,
@@ -119,7 +124,7 @@ impl<S: Number> Gemm<S> {
     /// Plans for a card with this many multiprocessors fewer, so that persistent blocks leave them
     /// to another stream.
     pub(crate) fn sparing(self, multiprocessors: usize) -> Self {
-        Self { spared: multiprocessors, ..self }
+        Self { limits: Limits { spared: multiprocessors, ..self.limits }, ..self }
     }
 
     /// [`apply_into`](Self::apply_into) for arrays of one type, whichever that is. They may be blocks
@@ -136,29 +141,9 @@ impl<S: Number> Gemm<S> {
             beta: Scalar::new(self.beta),
             precision: self.precision,
             triangle: self.triangle,
-            spared: self.spared,
+            limits: self.limits,
             forced: self.forced,
         }
-    }
-
-    /// For Cuprum's own tests: this product with each GPU kernel that `device` can run for `T`,
-    /// each with its name. For all but two tiles, K is cut into up to `splits` parts, which are
-    /// uneven if there are two.
-    #[doc(hidden)]
-    pub fn __with_each_kernel<T: Number<Wide = S>>(
-        self,
-        device: &crate::Device,
-        splits: usize,
-    ) -> Vec<(&'static str, Self)> {
-        let variants =
-            catalog::usable(T::DTYPE, self.precision, choose::Hardware::of(*device).arch);
-        let split =
-            if splits == 2 { choose::SplitK::Uneven(2) } else { choose::SplitK::Even(splits) };
-        let force = |variant| Self {
-            forced: Some(choose::Choice { variant, split, whole_tiles: 2, swapped: false }),
-            ..self
-        };
-        variants.map(|variant| (variant.name(), force(variant))).collect()
     }
 }
 
@@ -193,22 +178,6 @@ fn plain() -> Options {
     Gemm::<f32>::new().options()
 }
 
-/// The operands' inner size, once both have at least one axis.
-fn inner_size(a: &[usize], b: &[usize]) -> Result<usize> {
-    let (Some(&left), Some(&right)) = (a.last(), b.get(b.len().saturating_sub(2))) else {
-        return Err(error!(
-            Shape,
-            "cannot multiply {a:?} by {b:?}: a matrix product needs at least one axis on each side"
-        ));
-    };
-    ensure!(
-        left == right,
-        Shape,
-        "cannot multiply {a:?} by {b:?}: inner sizes {left} and {right} differ"
-    );
-    Ok(left)
-}
-
 fn dot(options: &Options, a: &Untyped, b: &Untyped) -> Result<Untyped> {
     let k = inner_size(a.shape(), b.shape())?;
     let (rows, ndim) = (&a.shape()[..a.shape().len() - 1], b.shape().len());
@@ -223,26 +192,12 @@ fn dot(options: &Options, a: &Untyped, b: &Untyped) -> Result<Untyped> {
     product.reshape(&[rows, columns].concat())
 }
 
-/// Checks the shapes, and turns vectors and batches into stacks of matrices.
+/// The product, in `out` or in a new array.
 fn multiply(options: &Options, out: Option<&Untyped>, a: &Untyped, b: &Untyped) -> Result<Untyped> {
     let device = Untyped::common_device("matmul", [a, b].into_iter().chain(out))?;
-    let k = inner_size(a.shape(), b.shape())?;
-    let (a_batch, rows) =
-        a.shape()[..a.shape().len() - 1].split_at(a.shape().len().saturating_sub(2));
-    let (b_batch, columns) = (
-        &b.shape()[..b.shape().len().saturating_sub(2)],
-        &b.shape()[(b.shape().len() - 1).max(1)..],
-    );
-    let batch = broadcast_shapes(a_batch, b_batch).ok_or_else(|| {
-        error!(
-            Shape,
-            "cannot multiply {:?} by {:?}: batches {a_batch:?} and {b_batch:?} do not broadcast",
-            a.shape(),
-            b.shape()
-        )
-    })?;
-    let shape: Shape = batch.iter().chain(rows).chain(columns).copied().collect();
-    let c = out.map_or_else(|| Untyped::empty(device, a.dtype, &shape), |out| Ok(out.clone()))?;
+    let shapes = Shapes::of(a.shape(), b.shape())?;
+    let shape = &shapes.result;
+    let c = out.map_or_else(|| Untyped::empty(device, a.dtype, shape), |out| Ok(out.clone()))?;
     ensure!(
         c.shape() == &shape[..],
         Shape,
@@ -256,39 +211,13 @@ fn multiply(options: &Options, out: Option<&Untyped>, a: &Untyped, b: &Untyped) 
         return Ok(c);
     }
 
-    let options = &Options { private: out.is_none(), ..*options };
+    let options = &Options { private: out.is_none() && options.triangle.is_none(), ..*options };
     match c.dtype {
-        DType::I16 | DType::U16 => return composed::widened(options, &c, a, b).map(|()| c),
+        DType::I16 | DType::U16 => composed::widened(options, &c, a, b),
         DType::ComplexF32 | DType::ComplexF64 => {
-            return composed::complex(options, &c, &batch, a, b).map(|()| c);
+            composed::complex(options, &c, &shapes.batch, a, b)
         }
-        _ => {}
-    }
-    let [batches, m, n] = [&batch[..], rows, columns].map(|sizes| sizes.iter().product::<usize>());
-    let stack = |operand: &Untyped, layout: Layout, matrix: [usize; 2]| {
-        if batch.is_empty() && layout.shape() == matrix {
-            return Ok(operand.view(layout.with_new_axis(0)?));
-        }
-        let full: Shape = batch.iter().chain(&matrix).copied().collect();
-        operand.view(layout.broadcast_to(&full)?).reshape(&[batches, matrix[0], matrix[1]])
-    };
-    let b_layout = if columns.is_empty() { b.layout.with_new_axis(1)? } else { b.layout };
-    let (left, right) = (stack(a, a.layout, [m, k])?, stack(b, b_layout, [k, n])?);
-    match c
-        .layout
-        .reshaped(&[batches, m, n])?
-        .filter(|_| !shares_elements(&c, a) && !shares_elements(&c, b))
-    {
-        Some(layout) => Product::new(c.view(layout), left, &right)?.run(options)?,
-        None => {
-            let separate = if options.beta.is_zero() {
-                Untyped::empty(device, c.dtype, &shape)
-            } else {
-                c.copy()
-            }?;
-            Product::new(separate.reshape(&[batches, m, n])?, left, &right)?.run(options)?;
-            c.assign(crate::engine::operand::Input::Array(&separate))?;
-        }
-    }
+        _ => shapes.with_product(options, &c, [a, b], &mut |product| product.run(options)),
+    }?;
     Ok(c)
 }

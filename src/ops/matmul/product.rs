@@ -1,14 +1,16 @@
 //! A product of stacks, and the way that each device takes.
 
 use cuprum_kernels::arithmetic;
-use cuprum_kernels::matmul::{Problem, Scalar, simt};
+use cuprum_kernels::matmul::{Pick, Problem, Scalar, TileGrid, Triangle, simt};
 
-use super::choose::{self, Choice, Hardware, Size};
+use super::batches::Operand;
+use super::choose::{Choice, Question};
+use super::cost::Size;
+use super::hardware::{Hardware, Limits};
 use super::stack::Stack;
-use super::{Precision, Triangle, catalog};
+use super::{Precision, catalog};
 use crate::array::Untyped;
 use crate::backend::cpu;
-use crate::backend::cuda::Arch;
 use crate::engine::builtin;
 use crate::engine::operand::Input;
 use crate::runtime::Access;
@@ -18,7 +20,9 @@ use crate::{DType, Result};
 /// Matrices with at most this many elements in C would leave a tile nearly empty.
 const TINY: usize = 64;
 
+/// With fewer outputs than this and a longer K, the direct kernel's blocks would not fill a card.
 const MANY_OUTPUTS: usize = 1024;
+const LONG_K: usize = 2048;
 
 #[derive(Clone, Copy)]
 pub struct Options {
@@ -28,84 +32,101 @@ pub struct Options {
     pub beta: Scalar,
     pub precision: Precision,
     pub triangle: Option<Triangle>,
-    /// The multiprocessors to leave idle.
-    pub spared: usize,
+    pub limits: Limits,
     pub forced: Option<Choice>,
 }
 
 /// C has at least one element, and overlaps neither of the others. B is held as its transpose.
-#[derive(Clone)]
 pub struct Product {
     pub c: Stack,
     pub a: Stack,
     pub b: Stack,
+    /// As in [`Operand`], for A and for B.
+    repeats: [usize; 2],
+    pub triangle: Option<Triangle>,
 }
 
 impl Product {
-    /// From arrays of shape (batch, m, n), (batch, m, k) and (batch, k, n).
-    pub fn new(c: Untyped, a: Untyped, b: &Untyped) -> Result<Self> {
+    /// From matrices of shape (m, n), (m, k) and (k, n).
+    pub fn new(c: Untyped, [a, b]: [Operand; 2], triangle: Option<Triangle>) -> Result<Self> {
         let retyped =
             |array: Untyped| Stack(Untyped { dtype: catalog::kernel_dtype(array.dtype), ..array });
-        let product = Self { c: retyped(c), a: retyped(a), b: retyped(b.clone()).transposed() };
+        let product = Self {
+            c: retyped(c),
+            a: retyped(a.matrices),
+            b: retyped(b.matrices).transposed(),
+            repeats: [a.repeats, b.repeats],
+            triangle,
+        };
         // The kernels write rows of C best.
         let product = if product.c.form().is_k_major() { product } else { product.swapped() };
-        if product.c.shape()[0] > 1
-            && product.b.form().matrices() == 1
+        let [batches, a_matrices, b_matrices] = product.matrices();
+        if batches > 1
+            && (a_matrices, b_matrices, triangle) == (batches, 1, None)
             && let (Some(c), Some(a)) = (product.c.flattened()?, product.a.flattened()?)
         {
-            return Ok(Self { c, a, b: product.b.distinct() });
+            return Ok(Self { c, a, ..product });
         }
         Ok(product)
     }
 
-    pub fn swapped(self) -> Self {
-        Self { c: self.c.transposed(), a: self.b, b: self.a }
+    fn swapped(self) -> Self {
+        Self {
+            c: self.c.transposed(),
+            a: self.b,
+            b: self.a,
+            repeats: [self.repeats[1], self.repeats[0]],
+            triangle: self.triangle.map(Triangle::transposed),
+        }
+    }
+
+    /// The matrices in C, A and B.
+    fn matrices(&self) -> [usize; 3] {
+        [&self.c, &self.a, &self.b].map(|stack| stack.shape()[0])
+    }
+
+    pub fn hardware(&self, options: &Options) -> Hardware {
+        Hardware::of(self.c.0.device(), options.limits)
+    }
+
+    pub fn size(&self, options: &Options) -> Size {
+        Size {
+            batches: self.c.shape()[0],
+            a: self.a.form().side(),
+            b: self.b.form().side(),
+            k: self.a.shape()[2],
+            reads_c: !options.beta.is_zero(),
+            triangle: self.triangle,
+        }
+    }
+
+    pub fn question(&self, options: &Options) -> Question {
+        let (size, hardware) = (self.size(options), self.hardware(options));
+        Question { size, dtype: self.c.0.dtype, precision: options.precision, hardware }
     }
 
     pub fn run(self, options: &Options) -> Result<()> {
-        let ([batches, m, n], k) = (self.c.shape(), self.a.shape()[2]);
-        let (device, dtype) = (self.c.0.device(), self.c.0.dtype);
-        if let Some(choice) = options.forced {
-            return self.launch(choice, options);
-        }
+        let question @ Question { size, dtype, .. } = self.question(options);
+        let is_cpu = self.c.0.device().is_cpu();
         let is_float = matches!(dtype, DType::F16 | DType::BF16 | DType::F32 | DType::F64);
-        let unscaled = options.alpha == Scalar::new(1u8) && options.beta.is_zero();
-        if unscaled && k == 1 {
-            let (a, b) = (&self.a.0, &self.b.transposed().0);
-            builtin::apply_into(
-                arithmetic::mul::INSTANCES,
-                &self.c.0,
-                &[Input::Array(a), Input::Array(b)],
-            )
-        } else if device.is_cpu() && is_float && k > 0 {
-            self.call_library(options)
-        } else if unscaled
-            && (device.is_cpu()
-                || m * n <= TINY
-                || (m.min(n) == 1 && !(is_float && self.suits_thin_tiles())))
-        {
-            self.reduce()
-        } else {
-            let size = Size { batches, a: self.a.form().side(), b: self.b.form().side(), k };
-            let choice = choose::choose(size, dtype, options.precision, Hardware::of(device));
-            if choice.swapped { self.swapped() } else { self }.launch(choice, options)
-        }
-    }
-
-    /// Whether a product with a vector has many outputs, along which the matrix is contiguous. A
-    /// reduction would then take several passes, and thin tiles take one or two.
-    fn suits_thin_tiles(&self) -> bool {
-        let matrix =
-            if self.a.shape()[1] > 1 { self.a.form().side() } else { self.b.form().side() };
-        Hardware::of(self.c.0.device()).arch >= Arch::Sm80
-            && matrix.lines >= MANY_OUTPUTS
-            && matrix.contiguous
-            && !matrix.k_major
+        // Maps and reductions do not scale, and their operands' batches are whole or single.
+        let is_plain = options.alpha == Scalar::new(1u8)
+            && options.beta.is_zero()
+            && self.matrices().iter().all(|&count| count == 1 || count == size.batches);
+        let choice = match options.forced {
+            Some(choice) => choice,
+            None if is_plain && size.k == 1 => return self.multiply_elements(),
+            None if is_cpu && is_float && size.k > 0 => return self.call_library(options),
+            None if is_plain && (is_cpu || suits_reduction(size)) => return self.reduce(),
+            None => question.choose(),
+        };
+        if choice.swapped { self.swapped() } else { self }.launch(choice, options)
     }
 
     /// The problem, not yet cut into tiles.
     pub fn problem(&self, options: &Options) -> Problem {
-        let ([_, m, n], k) = (self.c.shape(), self.a.shape()[2]);
+        let ([batches, m, n], k) = (self.c.shape(), self.a.shape()[2]);
+        let pick = |i: usize| Pick { repeats: self.repeats[i], matrices: self.matrices()[i + 1] };
         Problem {
             a: self.a.matrix(),
             b: self.b.matrix(),
@@ -115,12 +136,15 @@ impl Product {
             k,
             alpha: options.alpha,
             beta: options.beta,
-            batches: 0,
+            picks: [pick(0), pick(1)],
+            batches: batches as u32,
             tile: [0; 2],
-            tile_rows: 0,
-            tile_columns: 0,
+            tiles: TileGrid::default(),
+            matrix_tiles: 0,
             whole_tiles: 0,
+            split_tiles: 0,
             splits: 0,
+            tasks: 0,
             first_len: 0,
             split_len: 0,
             partials: 0,
@@ -132,10 +156,20 @@ impl Product {
         if options.beta.is_zero() { self.c.0.overwrite() } else { self.c.0.update() }
     }
 
+    /// For a K of 1.
+    fn multiply_elements(&self) -> Result<()> {
+        let (a, b) = (&self.a.0, &self.b.transposed().0);
+        builtin::apply_into(arithmetic::mul::INSTANCES, &self.c.0, &[a, b].map(Input::Array))
+    }
+
     /// As a reduction over (batch, m, n, k), which the larger operand's layout orders.
     fn reduce(&self) -> Result<()> {
-        let (a, b) = (&self.a.0, &self.b.0);
-        let (a, b) = (a.view(a.layout.with_new_axis(2)?), b.view(b.layout.with_new_axis(1)?));
+        let spread = |stack: &Stack, axis| {
+            let [_, lines, k] = stack.shape();
+            let layout = stack.0.layout.broadcast_to(&[self.c.shape()[0], lines, k])?;
+            layout.with_new_axis(axis).map(|layout| stack.0.view(layout))
+        };
+        let (a, b) = (spread(&self.a, 2)?, spread(&self.b, 1)?);
         let inputs =
             if a.layout.len() > b.layout.len() { [&a, &b] } else { [&b, &a] }.map(Input::Array);
         builtin::fold_into(simt::dot::INSTANCES, &self.c.0, &inputs, &3.into())
@@ -162,14 +196,19 @@ impl Product {
 
     /// Half types go through `f32` copies.
     fn call_library_widened(&self, options: &Options) -> Result<()> {
-        let widen = |stack: &Stack| {
-            let Stack(narrow) = stack.distinct();
+        let widen = |Stack(narrow): &Stack| {
             let wide = Untyped::empty(narrow.device(), DType::F32, narrow.shape())?;
-            wide.convert(&narrow)?;
-            Ok::<_, crate::Error>(Stack(wide.view(wide.layout.broadcast_to(stack.0.shape())?)))
+            wide.convert(narrow).map(|()| Stack(wide))
         };
-        let wide = Self { c: widen(&self.c)?, a: widen(&self.a)?, b: widen(&self.b)? };
+        let wide = Self { c: widen(&self.c)?, a: widen(&self.a)?, b: widen(&self.b)?, ..*self };
         wide.call_library(options)?;
         self.c.0.convert(&wide.c.0)
     }
+}
+
+/// Whether a product is of vectors, or has a few thin or tiny results and a long K.
+fn suits_reduction(size: Size) -> bool {
+    let (m, n) = (size.a.lines, size.b.lines);
+    let is_few = size.batches * m.max(n) < MANY_OUTPUTS && size.k > LONG_K;
+    m * n == 1 || ((m * n <= TINY || m.min(n) == 1) && (is_few || size.is_huge()))
 }

@@ -2,8 +2,9 @@
 
 use cuda_std::tensor::tma::{ROW_BYTES, Tensor};
 use cuprum_kernels::matmul::Matrix;
+use cuprum_kernels::matmul::patch::Quad;
 
-use super::choose::Side;
+use super::variant::Needs;
 use crate::array::{Layout, Untyped};
 use crate::engine::operand::Input;
 use crate::{DType, Device, Result};
@@ -19,7 +20,7 @@ impl Stack {
     ///
     /// # Safety
     ///
-    /// Nothing may read an element, or the padding, that has not been written.
+    /// No element that has not been written, and no padding, may reach a result.
     pub unsafe fn scratch(
         device: Device,
         dtype: DType,
@@ -61,18 +62,12 @@ impl Stack {
         if k_major { self.clone() } else { self.transposed() }
     }
 
-    /// One matrix, if every batch shares it.
-    pub fn distinct(&self) -> Self {
-        Self(self.0.view(self.0.layout.narrowed(0, 0..self.form().matrices())))
-    }
-
     /// A copy with aligned lines.
     pub fn packed(&self) -> Result<Self> {
-        let source = self.distinct();
-        // SAFETY: every element is written here, and the kernels never read past a line's end.
-        let Stack(copy) = unsafe { Self::scratch(self.0.device(), self.0.dtype, source.shape()) }?;
-        copy.assign(Input::Array(&source.0))?;
-        Ok(Self(copy.view(copy.layout.broadcast_to(self.0.shape())?)))
+        // SAFETY: every element is written here, and the kernels use nothing past a line's end.
+        let copy = unsafe { Self::scratch(self.0.device(), self.0.dtype, self.shape()) }?;
+        copy.0.assign(Input::Array(&self.0))?;
+        Ok(copy)
     }
 
     /// All the batches' lines as those of one matrix, if strides can express that.
@@ -83,6 +78,30 @@ impl Stack {
             .layout
             .reshaped(&[1, batches * lines, len])?
             .map(|layout: Layout| Self(self.0.view(layout))))
+    }
+}
+
+/// What matters about A or B.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Side {
+    /// M or N.
+    pub lines: usize,
+    /// The matrices that are really there, which batches may share.
+    pub matrices: usize,
+    pub k_major: bool,
+    pub contiguous: bool,
+    pub quads: bool,
+    pub aligned: bool,
+}
+
+impl Side {
+    pub fn meets(&self, needs: Needs) -> bool {
+        match needs {
+            Needs::Nothing => true,
+            Needs::Contiguous => self.contiguous,
+            Needs::Aligned => self.aligned,
+            Needs::AlignedKMajor => self.aligned && self.k_major,
+        }
     }
 }
 
@@ -98,11 +117,6 @@ pub struct Form {
 }
 
 impl Form {
-    /// One, if every batch shares it.
-    pub fn matrices(self) -> usize {
-        if self.strides[0] == 0 { 1 } else { self.shape[0] }
-    }
-
     /// Whether the elements of a line, rather than the lines, are the closer in memory.
     pub fn is_k_major(self) -> bool {
         let [_, line, element] = self.strides.map(|stride| stride.unsigned_abs().wrapping_sub(1));
@@ -142,16 +156,37 @@ impl Form {
         let (k_major, stored) = (self.is_k_major(), self.along_memory(self.is_k_major()));
         Side {
             lines: self.shape[1],
-            matrices: self.matrices(),
+            matrices: self.shape[0],
             k_major,
             contiguous: stored.has_lines_on(4),
+            quads: stored.has_quads(),
             aligned: stored.has_aligned_lines(),
         }
     }
 
+    /// Whether the lines are contiguous, and aligned for the direct kernel's quads.
+    pub fn has_quads(self) -> bool {
+        self.has_lines_on(Quad::alignment(self.size))
+    }
+
+    /// Aligned lines lengthened to a multiple of `elements`, without the last ones, which would then
+    /// run past their matrix's end.
+    pub fn lengthened(mut self, elements: usize) -> Self {
+        let [_, lines, len] = self.shape;
+        let overrun = len.next_multiple_of(elements) - len;
+        self.shape[1] = lines.saturating_sub(overrun.div_ceil(self.strides[1].max(1) as usize));
+        self.shape[2] += overrun;
+        self
+    }
+
+    pub fn lines(self) -> usize {
+        self.shape[1]
+    }
+
     /// For a stack with aligned lines.
     pub fn tensor(self, box_rows: usize) -> Tensor {
-        let ([_, lines, len], [batch, line, _], size) = (self.shape, self.strides, self.size);
+        let ([matrices, lines, len], [batch, line, _], size) =
+            (self.shape, self.strides, self.size);
         // The driver wants a plausible stride even where there is nothing to step to.
         let line =
             if line == 0 { (len * size).next_multiple_of(ALIGNMENT) } else { line as usize * size };
@@ -159,7 +194,7 @@ impl Form {
         Tensor {
             address: self.address,
             element_bytes: size as u64,
-            sizes: [len, lines, self.matrices()].map(|size| size as u64),
+            sizes: [len, lines, matrices].map(|size| size as u64),
             strides: [line as u64, batch as u64],
             box_rows: box_rows as u64,
         }

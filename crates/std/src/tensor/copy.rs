@@ -49,7 +49,7 @@ pub unsafe fn commit() {
     instruction!(gpu: ("cp.async.commit_group;", options(nostack)), cpu: cpu::commit_copies())
 }
 
-/// Waits until at most `pending` of this thread's groups, up to 2, are unfinished.
+/// Waits until at most `pending` of this thread's groups, up to 3, are unfinished.
 #[inline(always)]
 pub unsafe fn wait(pending: usize) {
     #[inline(always)]
@@ -61,7 +61,8 @@ pub unsafe fn wait(pending: usize) {
         match pending {
             0 => wait_for::<0>(),
             1 => wait_for::<1>(),
-            _ => wait_for::<2>(),
+            2 => wait_for::<2>(),
+            _ => wait_for::<3>(),
         }
     }
 }

@@ -95,9 +95,11 @@ pub unsafe fn f64_k16(sum: &mut [f64; 4], a: [f64; 8], b: [f64; 4]) {
 /// K = 8, on the results of [`round_to_tf32`]. From sm_80.
 #[inline(always)]
 pub unsafe fn tf32_k8(sum: &mut [f32; 4], a: [u32; 4], b: [u32; 2]) {
-    mma!("m16n8k8.row.col.f32.tf32.tf32.f32", reg32, sum, a, b, |a, b, sum| f32::from_bits(a)
-        * f32::from_bits(b)
-        + sum)
+    #[cfg(not(target_arch = "nvptx64"))]
+    fn multiply_add(a: u32, b: u32, sum: f32) -> f32 {
+        f32::from_bits(a & !0x1fff) * f32::from_bits(b & !0x1fff) + sum
+    }
+    mma!("m16n8k8.row.col.f32.tf32.tf32.f32", reg32, sum, a, b, multiply_add)
 }
 
 /// K = 16, for `f16` or `bf16`. From sm_80.
@@ -114,15 +116,11 @@ pub unsafe fn half_k16<T: Element>(sum: &mut [f32; 4], a: [u32; 4], b: [u32; 2])
     }
 }
 
-/// The bits of the nearest value with ten bits of mantissa. From sm_80.
+/// The nearest value with ten bits of mantissa, once the tensor cores have dropped the other bits.
+/// `cvt.rna.tf32.f32` would leave a NaN as it is, and one with only those bits would become infinite.
 #[inline(always)]
-pub unsafe fn round_to_tf32(x: f32) -> u32 {
-    let bits;
-    instruction! {
-        gpu: ("cvt.rna.tf32.f32 {}, {};", out(reg32) bits, in(reg32) x, options(pure, nomem, nostack)),
-        cpu: bits = if x.is_nan() { 0x7fff_e000 } else { (x.to_bits() + 0x1000) & !0x1fff },
-    };
-    bits
+pub fn round_to_tf32(x: f32) -> u32 {
+    if x.is_nan() { u32::MAX } else { x.to_bits() + 0x1000 }
 }
 
 /// Two values rounded to `f16` or `bf16`, the first in the low half. From sm_80.

@@ -51,6 +51,19 @@ pub fn opaque_pointer<T>(pointer: *const T) -> *const T {
     same
 }
 
+/// The array whose address differs in the bits that an offset of `elements` has: a step within a
+/// [`swizzle`]d row.
+#[inline(always)]
+pub fn toggled<T: Copy>(array: Shared<T>, elements: usize) -> Shared<T> {
+    array.moved_to(array.address_of(0, 0) ^ (elements * size_of::<T>()) as u32)
+}
+
+/// Starts bringing an element of global memory, and its neighbours, into the L2 cache.
+#[inline(always)]
+pub unsafe fn prefetch<T>(element: *const T) {
+    instruction!(gpu: ("prefetch.global.L2 [{}];", in(reg64) element, options(nostack)), cpu: _ = element)
+}
+
 /// A lane's place in a matrix fragment: its group of four lanes, and its place in that group.
 #[inline(always)]
 pub fn quad() -> (usize, usize) {

@@ -1,5 +1,8 @@
 //! Matrix products, against a plain loop in `f64`.
 
+mod in_place;
+mod short_sides;
+
 use cuprum::ndarray::{Array2, Array3, ArrayD, Ix3};
 use cuprum::{
     Array, Device, Element, ErrorKind, Gemm, Graph, Number, Precision, Result, bf16, f16, ops, s,
