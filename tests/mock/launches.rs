@@ -109,8 +109,8 @@ impl Machine {
 
     fn interpret(&mut self, context: Context, name: &str, launch: &Launch) {
         let module = find(&mut self.modules, self.functions[&launch.function].module);
-        // The interpreter has no tensor cores.
-        if name.starts_with("matmul_") && module.ptx.contains("mma.") {
+        // The interpreter has no tensor cores, and no asynchronous copies.
+        if name.starts_with("matmul_") && module.ptx.contains("cp.async") {
             self.count("skipped kernel");
             return;
         }

@@ -18,7 +18,7 @@
 //! | `MOCK_KEEP` | a folder that gets all PTX that is compiled, as `0.ptx`, `1.ptx` and so on | |
 //! | `MOCK_REFUSE` | PTX that contains this text does not compile | |
 //! | `MOCK_STREAM_BYTES` | the card's memory that each stream takes | 0 |
-//! | `MOCK_EXECUTE` | 1 interprets each kernel but the tensor-core matmuls | 0 |
+//! | `MOCK_EXECUTE` | 1 interprets each kernel but the matmuls for sm_80 and Hopper | 0 |
 //! | `MOCK_FAIL` | `function:code`: the first call of that function returns that code | |
 
 #![allow(non_snake_case, clippy::too_many_arguments, reason = "the driver's signatures")]

@@ -7,7 +7,7 @@ use cuprum::{Array, Float, Gemm, Graph};
 use super::matmul::{Kernels, operands};
 use super::matmul_problem::Problem;
 use super::rig::Rig;
-use crate::matmul_reference::with_element;
+use crate::matmul_reference::{Format, with_element};
 use crate::timing::{self, Batch, Clock, repeat};
 use crate::{data, output};
 
