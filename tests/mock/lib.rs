@@ -11,13 +11,14 @@
 //! | `MOCK_PEERS` | 1 if they can reach each other's memory | 1 |
 //! | `MOCK_VERSION` | the driver's CUDA version | 13000 |
 //! | `MOCK_CAPABILITY` | the first card's compute capability; the others have 9.0 | 90 |
+//! | `MOCK_F64_SLOWDOWN` | how many times slower the cards say that `f64` is than `f32` | 2 |
 //! | `MOCK_MEMORY` | each card's memory, in bytes | 256 MiB |
 //! | `MOCK_WAITS` | 0 makes streams ignore events, to show that a test would notice | 1 |
 //! | `MOCK_LOAD_MS` | the milliseconds that loading a library takes, while other calls go on | 0 |
 //! | `MOCK_KEEP` | a folder that gets all PTX that is compiled, as `0.ptx`, `1.ptx` and so on | |
 //! | `MOCK_REFUSE` | PTX that contains this text does not compile | |
 //! | `MOCK_STREAM_BYTES` | the card's memory that each stream takes | 0 |
-//! | `MOCK_EXECUTE` | 1 interprets each kernel but the tensor-core matmuls | 0 |
+//! | `MOCK_EXECUTE` | 1 interprets each kernel but the matmuls for sm_80 and Hopper | 0 |
 //! | `MOCK_FAIL` | `function:code`: the first call of that function returns that code | |
 
 #![allow(non_snake_case, clippy::too_many_arguments, reason = "the driver's signatures")]
