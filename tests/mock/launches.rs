@@ -153,7 +153,10 @@ export! {
         let mut cluster = None;
         for Attribute { id, value, .. } in list(config.attributes, config.attribute_count as usize) {
             match *id {
-                COOPERATIVE => check_cooperative(config.dimensions)?,
+                COOPERATIVE => {
+                    check_cooperative(config.dimensions)?;
+                    machine.count("cooperative launch");
+                }
                 CLUSTER_DIMENSION => cluster = value.first_chunk().copied(),
                 // The manual lets such a kernel start early, and does not promise that it will.
                 PROGRAMMATIC_STREAM_SERIALIZATION => {}

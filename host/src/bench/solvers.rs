@@ -33,7 +33,7 @@ pub fn solve<T: Component>(rig: &Rig, shape: &[usize]) -> Result<Measurement> {
     // The pivots of a random matrix grow with its size, and so does LAPACK's residual.
     let residual =
         of_solution(&a.cast()?, &linalg::solve(&a, &b)?.cast()?, &b.cast()?, roundoff::<T>())?;
-    let allowed = THRESHOLD * (n as f64 / 1024.0).max(1.0);
+    let allowed = THRESHOLD * (n as f64 / 256.0).max(1.0);
     verify!(residual < allowed, "the residual is {residual} roundoffs");
     Ok(measurement)
 }

@@ -66,9 +66,12 @@ pub unsafe fn triangular_chain<T: Float>(job: Chain) {
                 solved.write(half + id, value);
             }
             thread::sync_threads();
+            // A sum for each stripe keeps a long row's rounding errors down.
+            let mut part = T::ZERO;
             for i in 0..LOADS {
-                sum = (-elements[i]).mul_add(solved.read(half + i * SHARERS + sharer), sum);
+                part = elements[i].mul_add(solved.read(half + i * SHARERS + sharer), part);
             }
+            sum -= part;
         }
         for bit in 0..SHARERS.ilog2() {
             sum += warp::broadcast(FULL_MASK, sum, warp::lane_id() ^ 1 << bit);

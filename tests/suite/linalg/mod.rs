@@ -22,8 +22,6 @@ enum Means {
 }
 
 impl Means {
-    const ALL: [Self; 3] = [Self::Default, Self::Kernels, Self::SmallCard];
-
     fn run<R>(self, body: impl FnOnce() -> R) -> R {
         match self {
             Self::Default => body(),

@@ -104,11 +104,6 @@ pub fn orthonormal(rng: &mut Rng, rows: usize, columns: usize) -> Host {
     q
 }
 
-/// A matrix on the current device.
-pub fn upload<T: Component>(a: &Host) -> Result<Array<T>> {
-    Array::from_slice(&Vec::from_iter(a.iter().copied()))?.reshape(a.shape())?.cast()
-}
-
 /// A batch of one axis on the current device.
 pub fn upload_all<T: Component>(all: &[Host]) -> Result<Array<T>> {
     let (rows, columns) = all[0].dim();
@@ -122,11 +117,6 @@ pub fn download_all<T: Component>(a: &Array<T>) -> Result<Vec<Host>> {
     let (elements, len) = (a.cast::<f64>()?.to_vec()?, rows * columns);
     let matrix = |i| Host::from_shape_vec((rows, columns), elements[i * len..][..len].to_vec());
     Ok((0..batch.iter().product()).map(|i: usize| matrix(i).unwrap()).collect())
-}
-
-pub fn download<T: Component>(a: &Array<T>) -> Result<Host> {
-    assert_eq!(a.ndim(), 2);
-    Ok(download_all(a)?.remove(0))
 }
 
 /// The greatest sum of a column's magnitudes, or NaN if any is.

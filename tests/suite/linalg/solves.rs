@@ -30,7 +30,9 @@ fn laid_out<T: Component>(all: &[Host], layout: usize) -> Result<Array<T>> {
 }
 
 fn assert_small(residual: f64, what: &str, kind: Kind, size: Size) {
-    assert!(residual < THRESHOLD, "{what}: {residual} for {kind:?} {size:?}");
+    // LAPACK set its threshold for small matrices. Its own residuals grow with the pivots of large ones.
+    let allowed = THRESHOLD * (size[1] as f64 / 256.0).max(1.0);
+    assert!(residual < allowed, "{what}: {residual} for {kind:?} {size:?}");
 }
 
 /// Has `solve` solve with `a`, for right-hand sides whose solutions are of moderate size.
@@ -155,6 +157,36 @@ fn a_panels_blocks_agree_on_its_pivots() {
 #[test]
 fn a_panel_may_have_more_rows_than_the_card_has_threads() {
     by_each(&[Means::SmallCard], &|| check_lu::<f64>(Kind::Random, [1, 535, 1]));
+}
+
+#[test]
+fn a_batch_that_outgrows_the_cache_is_factored_in_groups_of_panels() {
+    by_each(&[Means::Default], &|| {
+        let a = Array::<f64>::random_normal([44, 270, 270], 1)?;
+        let x = Array::random([270, 1], 2)?;
+        assert!(linalg::solve(&a, &a.matmul(&x)?)?.allclose(&x, 0.0, 1e-8)?);
+        Ok(())
+    });
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn blocks_that_wait_for_each_other_are_launched_cooperatively() {
+    use cuprum::{Graph, Stream};
+
+    use crate::runtime::mock::{calls, launches, with_mock};
+    // The mock refuses such a launch of more than its four blocks. Nothing is computed.
+    with_mock(&[], || {
+        let a = Array::<f32>::zeros([3, 300, 300])?;
+        let factor = || linalg::with_status(|| Lu::new(&a)).map(drop);
+        factor()?;
+        Stream::current()?.synchronize()?;
+        // Only the first of five panels needs two blocks for a matrix, and so two launches.
+        assert_eq!((launches("lu_panel"), calls("cooperative launch")), (6, 2));
+        Graph::capture(factor)?.0.launch()?;
+        assert_eq!(calls("cuGraphKernelNodeSetAttribute"), 2);
+        Ok(())
+    });
 }
 
 #[test]

@@ -22,7 +22,7 @@ fn count(probe: &str) -> usize {
 }
 
 /// How often the driver's function has been called. The mock also counts each `cubin` from NVRTC
-/// that it loads, each `programmatic edge`, each `tensor map` in a launch, and
+/// that it loads, each `programmatic edge` and `cooperative launch`, each `tensor map` in a launch, and
 /// each `skipped kernel` that the interpreter leaves out.
 pub fn calls(function: &str) -> usize {
     count_named("mockCalls", function)
