@@ -138,10 +138,10 @@ pub(crate) fn prefetch(array: &Untyped, block_bytes: usize) -> Prefetch {
         return Prefetch::default();
     };
     let (address, bytes) = (array.address(), array.layout.len() * array.dtype.size());
-    let ahead = card.gpu.properties.multiprocessors as usize * knob("T_AHEAD", 32) * 1024;
+    let ahead = card.gpu.properties.multiprocessors as usize * knob("T_AHEAD", 16) * 1024;
     if ahead == 0 {
         return Prefetch::default();
     }
     let (first, end) = (address + ahead as u64, address + bytes as u64);
-    Prefetch { first, end, block_bytes: block_bytes as u32, step: knob("T_STEP", 64) as u32 }
+    Prefetch { first, end, block_bytes: block_bytes as u32 }
 }

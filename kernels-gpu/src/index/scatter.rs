@@ -111,6 +111,8 @@ pub struct Scatter {
     /// block keeps of each. With 32 copies, no two lanes of a warp meet in a bank.
     pub bins: u32,
     pub copy_bits: u32,
+    /// The address of a `bool` that is set if an index is skipped, or 0.
+    pub skipped: u64,
 }
 
 /// Gives `update` each value that is not skipped, with its target's address.
@@ -128,6 +130,10 @@ impl<T: AnyElement, F: Fn(Combine, u64, T)> Visitor for Scattering<'_, T, F> {
         let (values, places) = unsafe {
             (load::<T, T, N>(values, step[2], |it| it), lookup.places::<N>(indices, step[1]))
         };
+        if self.job.skipped != 0 && places.iter().fold(false, |any, &it| any | (it >= lookup.len)) {
+            // SAFETY: the kernel's promise. To a GPU, a volatile store is a relaxed atomic one.
+            unsafe { (self.job.skipped as *mut bool).write_volatile(true) };
+        }
         // A batch branches once on what to do, rather than each element.
         macro_rules! batch {
             ($($combine:path),*) => {

@@ -12,7 +12,7 @@
 use core::sync::atomic::AtomicU64;
 use core::sync::atomic::Ordering::Relaxed;
 
-use cuda_std::__private::{Divisor, Prefetch};
+use cuda_std::__private::Divisor;
 use cuda_std::block;
 use cuda_std::prelude::*;
 use cuda_std::tensor::opaque_word;
@@ -29,6 +29,9 @@ pub const WARPS: usize = THREADS as usize / LANES;
 /// A published word is this bit and 32 bits of a total.
 const READY: u64 = 1 << 32;
 
+/// The nanoseconds between two looks at a word that is not ready.
+const PAUSE: u32 = 100;
+
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct ChainedScan {
@@ -41,8 +44,6 @@ pub struct ChainedScan {
     pub spans_per_row: Divisor,
     pub totals_per_row: usize,
     pub multiplies: bool,
-    pub prefetch: Prefetch,
-    pub pause: u32,
 }
 
 /// The elements from one of a warp's chunks to the next. The gap starts it in other banks.
@@ -214,7 +215,7 @@ impl ChainedScan {
                 // SAFETY: these are the bits that `publish` took from an `A`.
                 return unsafe { (&raw const bits).cast::<A>().read() };
             }
-            thread::nanosleep(self.pause);
+            thread::nanosleep(PAUSE);
         }
     }
 }
@@ -244,7 +245,6 @@ pub unsafe fn scan_chained<T: Element>(job: ChainedScan) {
         let draws = thread::thread_idx_x() == 0;
         let ticket =
             block::broadcast(if draws { atomic::add(job.board as *mut u32, 1) } else { 0 }, 0);
-        job.prefetch.start(ticket);
         let (row, span) = job.spans_per_row.divide(u64::from(ticket) * WARPS as u64 + warp as u64);
         let (row, span) = (row as usize, span as usize);
         if row >= job.rows {

@@ -93,6 +93,13 @@ pub struct Sweep {
     pub cluster: Option<Cluster>,
 }
 
+impl Sweep {
+    /// The packets, or else the elements, that a thread has in those steps.
+    pub fn spots(&self) -> usize {
+        self.steps * if let Direction::Interleaved(own) = self.direction { own } else { 1 }
+    }
+}
+
 /// A block for each chunk, and the accumulators with which a second pass would combine those.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Cluster {
@@ -128,7 +135,9 @@ pub enum Header {
     ChunkLen = 8,
     ChunkBlocks = 9,
     PaddedRow = 12,
-    Axes = 15,
+    /// From a resident row to the one that it prefetches.
+    RowsAhead = 15,
+    Axes = 16,
 }
 
 impl PortClass {
@@ -179,7 +188,7 @@ impl FusedPlan {
         let heavy = program.nodes.len() > HEAVY;
         let streamed = plan.ports.iter().filter(|port| port.is_streamed());
         let widest = streamed.map(|port| port.kind.bytes()).max().unwrap_or(1);
-        let light = program.nodes.len() <= crate::engine::grid::knob("T_LIGHT", LIGHT);
+        let light = program.nodes.len() <= LIGHT;
         let lanes = (16 / widest).min(if heavy {
             4
         } else if light {
@@ -284,6 +293,9 @@ impl FusedPlan {
         builder.set(Header::PackedLen, &[if order.along { order.row_len } else { kept[0].len }]);
         builder.set(Header::SharerBits, &[sharers.ilog2().into()]);
         builder.set(Header::Count, &[order.count, end, chunk_len]);
+        let row_bytes = order.count.max(1) * (held / width) as u64;
+        let ahead = crate::engine::grid::knob("T_ROWS", 16) as u64 * (128 << 10);
+        builder.set(Header::RowsAhead, &[ahead.div_ceil(row_bytes)]);
         builder.set(Header::ChunkBlocks, &Divisor::new(chunk_blocks).words());
         builder.set(Header::PaddedRow, &Divisor::new(order.padded_row).words());
         builder.finish(&lengths, chunk_blocks * order.chunks)

@@ -15,7 +15,9 @@ use crate::linalg::matrices::Matrices;
 use crate::linalg::triangular::{Triangular, solve_in_place};
 
 /// The reflectors of a block: the least inner size at which products reach their full speed.
-static BLOCK: std::sync::LazyLock<usize> = std::sync::LazyLock::new(|| std::env::var("SPECTRAL_BLOCK").map_or(256, |it| it.parse().unwrap()));
+static BLOCK: std::sync::LazyLock<usize> = std::sync::LazyLock::new(|| {
+    std::env::var("SPECTRAL_BLOCK").map_or(256, |it| it.parse().unwrap())
+});
 
 #[derive(Clone)]
 struct Block {

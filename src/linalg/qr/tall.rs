@@ -16,7 +16,9 @@ use crate::linalg::triangular::{Triangular, solve_in_place};
 use crate::{Array, DType, Result};
 
 /// Below this, Householder's panels take less time than the guard's two waits.
-static LEAST_ROWS: std::sync::LazyLock<usize> = std::sync::LazyLock::new(|| std::env::var("SPECTRAL_LEAST_ROWS").map_or(8192, |it| it.parse().unwrap()));
+static LEAST_ROWS: std::sync::LazyLock<usize> = std::sync::LazyLock::new(|| {
+    std::env::var("SPECTRAL_LEAST_ROWS").map_or(8192, |it| it.parse().unwrap())
+});
 
 /// Rows for each column. Below this, products dominate Householder QR too, which needs no more.
 const LEAST_ASPECT: usize = 8;

@@ -17,7 +17,9 @@ use crate::{DType, Grid, Result};
 const ALIGNMENT: usize = 16;
 
 /// The most threads that share a row. With more, adding up their sums would rival reading it.
-static ROW_THREADS: std::sync::LazyLock<usize> = std::sync::LazyLock::new(|| std::env::var("SPECTRAL_ROW_THREADS").map_or(128, |it| it.parse().unwrap()));
+static ROW_THREADS: std::sync::LazyLock<usize> = std::sync::LazyLock::new(|| {
+    std::env::var("SPECTRAL_ROW_THREADS").map_or(128, |it| it.parse().unwrap())
+});
 
 pub struct Condensed {
     /// A symmetric tridiagonal matrix in `f64`, as two rows: its diagonal, and what lies beside it.

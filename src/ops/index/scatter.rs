@@ -7,6 +7,7 @@ use cuprum_kernels::scatter::{
 };
 use cuprum_kernels::walk::THREADS;
 use cuprum_kernels::{arithmetic, compare};
+use smallvec::{SmallVec, smallvec};
 
 use super::selection::Selection;
 use crate::array::Untyped;
@@ -17,7 +18,7 @@ use crate::engine::operand::{Input, Operand, Sealed};
 use crate::engine::walk::instance;
 use crate::error::error;
 use crate::runtime::work::{self, Work};
-use crate::{Grid, Number, Result, bf16, f16};
+use crate::{Array, DType, Grid, Number, Result, bf16, f16};
 
 /// A narrow array is widened unless it has more than this many elements for each value. Widening
 /// moves a dozen bytes an element, and a lone atomic two sectors.
@@ -40,7 +41,8 @@ impl Selection {
     /// Overwrites the selected elements with `values`.
     pub fn put(self, values: Input<'_>) -> Result<()> {
         let Some((this, values)) = self.prepare(values)? else { return Ok(()) };
-        this.launch(Combine::Replace, &this.array.as_bits(), &values.as_bits(), None)
+        this.check()?;
+        this.launch(Combine::Replace, &this.array.as_bits(), &values.as_bits(), None, None)
     }
 
     /// Adds `values` to the selected elements. Complex ones go part by part.
@@ -80,14 +82,25 @@ impl Selection {
         let blocks = Some(count / LEAST_SHARE.max(4 * kept))
             .filter(|&blocks| blocks > 0 && !device.is_cpu() && (all_fit || may_claim));
         let widens = wide != array.dtype && len / WIDENED_PER_VALUE <= count;
-        if !widens && (blocks.is_none() || array.layout.is_contiguous()) {
-            return self.launch(combine, array, values, blocks);
+        // A few totals are cheap to keep apart until the indices, read just once, have proved good.
+        let checks_late = self.checked && all_fit && blocks.is_some();
+        if !checks_late {
+            self.check()?;
+        }
+        if !widens && !checks_late && (blocks.is_none() || array.layout.is_contiguous()) {
+            return self.launch(combine, array, values, blocks, None);
         }
 
         // One operation reads and writes the array, so that scatters of several threads all count.
         let totals = Untyped::unbound(device, wide, array.shape())?;
         cast::into(&totals, identity)?;
-        self.launch(combine, &totals, values, blocks)?;
+        let skipped = checks_late.then(|| Untyped::empty(device, DType::Bool, &[])).transpose()?;
+        self.launch(combine, &totals, values, blocks, skipped.as_ref())?;
+        if let Some(skipped) = skipped
+            && Array::from_raw(skipped).item()?
+        {
+            self.check()?;
+        }
         let totals = totals.cast(array.dtype)?;
         let merge = match combine {
             Combine::Min => compare::minimum::INSTANCES,
@@ -97,32 +110,43 @@ impl Selection {
         apply_into(merge, array, &[Input::Array(array), Input::Array(&totals)])
     }
 
-    /// Checks everything. Unless there is nothing to write, returns the selection and the values,
-    /// neither of which then changes with the array.
+    /// Unless there is nothing to write, returns the selection and the values, neither of which then
+    /// changes with the array. The indices are all that is then left to [check](Self::check).
     fn prepare(self, values: Input<'_>) -> Result<Option<(Self, Untyped)>> {
         self.array.ensure_writable(self.operation)?;
         let values = self.spread(values)?;
-        self.check()?;
         if self.array.layout.len() == 0 || values.layout.len() == 0 {
-            return Ok(None);
+            return self.check().map(|()| None);
         }
         let array = self.array.clone();
         Ok(Some((self.with_indices_apart_from(&array)?, values)))
     }
 
     /// `target` has the array's shape, and the values' type or its accumulator. With `most_blocks`,
-    /// it is the latter and contiguous, and 32 bits count its elements.
+    /// it is the latter and contiguous, and 32 bits count its elements. Only then may there be a flag for
+    /// `skipped` indices.
     fn launch(
         &self,
         combine: Combine,
         target: &Untyped,
         values: &Untyped,
         most_blocks: Option<usize>,
+        skipped: Option<&Untyped>,
     ) -> Result<()> {
         let (device, (walk, lookup, grid)) = (target.device(), self.plan(target, values));
         let widened = target.dtype == accumulator(values.dtype);
-        let job = Scatter { walk, lookup, combine, widened, bins: 0, copy_bits: 0 };
-        let accesses = [values.read(), self.indices.read(), target.update()];
+        let job = Scatter {
+            walk,
+            lookup,
+            combine,
+            widened,
+            bins: 0,
+            copy_bits: 0,
+            skipped: skipped.map_or(0, Untyped::address),
+        };
+        let mut accesses: SmallVec<[_; 4]> =
+            smallvec![values.read(), self.indices.read(), target.update()];
+        accesses.extend(skipped.map(Untyped::update));
         macro_rules! of_any_number {
             ($make:ident, $($argument:tt)*) => {
                 $make!($($argument)*, values.dtype, [u8, i8, u16, i16, i32, u32, i64, u64, f16, bf16, f32, f64])

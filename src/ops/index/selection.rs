@@ -34,7 +34,7 @@ pub struct Selection {
     signed: bool,
     /// Whether an index outside the axis is an error. The kernels never follow one in any case,
     /// since another thread could change the indices after the check.
-    checked: bool,
+    pub checked: bool,
 }
 
 impl Selection {

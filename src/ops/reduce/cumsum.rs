@@ -11,7 +11,7 @@ use crate::array::Untyped;
 use crate::array::types::{component, is_narrow_integer, wider};
 use crate::engine::axes::resolve;
 use crate::engine::builtin::apply_into;
-use crate::engine::grid::{launch_with, prefetch};
+use crate::engine::grid::launch_with;
 use crate::engine::operand::Input;
 use crate::engine::walk::instance;
 use crate::runtime::Access;
@@ -184,8 +184,6 @@ impl Lines {
             spans_per_row: Divisor::new(spans as u64),
             totals_per_row,
             multiplies: self.multiplies,
-            prefetch: prefetch(x, (WARPS * self.len).div_ceil(spans) * x.dtype.size()),
-            pause: crate::engine::grid::knob("T_PAUSE", 100) as u32,
         };
         let kernel = of_any_type!(scan_chained, ChainedScan, x.dtype);
         let grid = Grid::new((rows * spans).div_ceil(WARPS), THREADS as usize)

@@ -3,6 +3,7 @@
 use cuprum::{Array, Element, Graph, Integer, Number, Result, bf16, f16, s};
 use fastrand::Rng;
 
+use crate::isolated::on_mock_and_devices;
 use crate::support::on_each_device;
 
 /// Scatters `count` rows of two values into every other column of `bins` rows, or into all.
@@ -198,6 +199,24 @@ fn narrow_indices_are_not_widened() {
         let taken = table.take(&indices, 0)?;
         let usage = device.memory_usage()?;
         assert!((2 * taken.len()..3 * len).contains(&(usage.in_use + usage.cached)), "{usage:?}");
+        Ok(())
+    });
+}
+
+#[test]
+fn one_bad_index_among_many_leaves_every_bin_as_it_was() {
+    on_mock_and_devices(&[], || {
+        let mut indices = Vec::from_iter((0..20_000).map(|i| i % 10 - 5));
+        let (mut bins, ones) = (Array::<f32>::full([5], 2.0)?, Array::ones([indices.len()])?);
+        bins.scatter_add(&Array::from_slice(&indices)?, &ones, 0)?;
+        assert_eq!(bins.to_vec()?, [4002.0; 5]);
+
+        for (at, bad) in [(19_999, -6), (7, 5)] {
+            indices[at] = bad;
+            let error = bins.scatter_add(&Array::from_slice(&indices)?, &ones, 0).unwrap_err();
+            assert!(error.to_string().contains(&format!("index {bad} (at [{at}]")), "{error}");
+            assert_eq!(bins.to_vec()?, [4002.0; 5]);
+        }
         Ok(())
     });
 }

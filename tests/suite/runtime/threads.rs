@@ -123,7 +123,8 @@ fn operations_work_in_a_thread_locals_destructor() {
 
 #[test]
 fn a_rayon_worker_runs_no_other_task_while_it_waits_for_cuprum() {
-    on_mock_and_devices(&[], || {
+    // The mock interprets no matmul of a newer card.
+    on_mock_and_devices(&[("CUPRUM_ARCH", "sm_70")], || {
         let (device, stolen) = (Device::current()?, Arc::new(AtomicBool::new(false)));
         // Enough for several threads to share each copy, and on the CPU each kernel.
         let (values, side) = (vec![1.0f32; 3 << 20], if device.is_cpu() { 300 } else { 8 });

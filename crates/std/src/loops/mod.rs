@@ -23,7 +23,7 @@ pub use geometry::{MAX_AXES, MAX_OPERANDS, Mode, Operand, Params, THREADS};
 pub use map::{Map, MapShape, map_thread};
 pub use operand::{Cursor, Index, Input, Inputs, Kind, Outputs, unit_of, units_in};
 pub use packet::bits_of;
-pub use prefetch::Prefetch;
+pub use prefetch::{CACHE_LINE, Prefetch};
 pub use reduce::{Combine, Reduce, ReduceShape, reduce_thread};
 
 /// A piece takes its accumulator as the argument after the last possible input.

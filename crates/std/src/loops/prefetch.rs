@@ -2,6 +2,9 @@
 
 use crate::thread;
 
+/// The bytes that one prefetch brings.
+pub const CACHE_LINE: usize = 128;
+
 /// For a kernel whose blocks read consecutive stretches of an array, and then compute or wait for
 /// too long to keep memory busy. Each block asks for the stretch of one that will start soon after.
 ///
@@ -13,7 +16,6 @@ pub struct Prefetch {
     pub first: u64,
     pub end: u64,
     pub block_bytes: u32,
-    pub step: u32,
 }
 
 impl Prefetch {
@@ -22,14 +24,14 @@ impl Prefetch {
     pub fn start(&self, block: u32) {
         let first = self.first + u64::from(block) * u64::from(self.block_bytes);
         let bytes = self.end.saturating_sub(first).min(self.block_bytes.into()) as u32;
-        let mut at = thread::thread_idx_x() * self.step;
+        let mut at = thread::thread_idx_x() * CACHE_LINE as u32;
         while at < bytes {
             // SAFETY: it is only a hint.
             #[cfg(target_arch = "nvptx64")]
             unsafe {
                 core::arch::asm!("prefetch.global.L2 [{}];", in(reg64) first + u64::from(at), options(nostack));
             }
-            at = crate::tensor::opaque_word(at + thread::block_dim_x() * self.step);
+            at = crate::tensor::opaque_word(at + thread::block_dim_x() * CACHE_LINE as u32);
         }
     }
 }

@@ -5,12 +5,12 @@
 //! learn the results, which the next sweep may use. What does not change along a row is computed
 //! between the sweeps. Elements are stored in the last sweep.
 
-use cuda_std::__private::{ReduceKernel, THREADS};
+use cuda_std::__private::{CACHE_LINE, ReduceKernel, THREADS};
 
 use super::Joiner;
 use super::spot::Spot;
 use super::text::{Reg, Words, emit, make};
-use crate::backend::plan::{Direction, Header, Node, Piece, Static, Sweep, Value};
+use crate::backend::plan::{Direction, Header, Node, Packing, Piece, Static, Sweep, Value};
 
 /// A thread's place among those that share its row.
 pub struct Team {
@@ -25,8 +25,9 @@ pub struct Team {
     /// Whether it does, and this is its first sharer.
     pub leads: Reg,
     chunk: Reg,
-    /// The numbers, in the sense of `Order`, of its first element and of the chunk's end, and the
-    /// distance to its next, which is a word.
+    /// The numbers, in the sense of `Order`, of the chunk's start, of its own first element and of the
+    /// chunk's end, and the distance to its next, which is a word.
+    start: Reg,
     first: Reg,
     end: Reg,
     turn: Reg,
@@ -154,6 +155,7 @@ impl<'a> Joiner<'a> {
             exists,
             leads,
             chunk,
+            start,
             first,
             end,
             turn,
@@ -182,34 +184,67 @@ impl<'a> Joiner<'a> {
         totals
     }
 
-    /// The spots of the steps that are unrolled, from element `first` on, and the element after them.
-    fn steps(
+    /// Whether each port has one stride for the whole row.
+    fn is_straight(&self, sweep: Sweep) -> bool {
+        self.blueprint.axes == sweep.kept + 1 && !sweep.padded
+    }
+
+    /// Each of `origins`, moved so many elements along a straight row, in a register of its own.
+    fn moved_along(
         &mut self,
         team: &Team,
-        row: &Spot,
         origins: &[Option<Reg>],
-        first: Reg,
-    ) -> (Vec<Spot>, Reg) {
+        elements: Reg,
+    ) -> Vec<Option<Reg>> {
+        let coordinates = vec![(team.sweep.kept, elements)];
+        let spot = Spot { origins: origins.to_vec(), ..Spot::new(team.exists, None, coordinates) };
+        let moved =
+            |(port, origin): (usize, &Option<Reg>)| origin.map(|_| self.address(&spot, port));
+        origins.iter().enumerate().map(moved).collect()
+    }
+
+    /// Has the L2 cache fetch the same chunk of a later, straight row. A resident row's threads
+    /// compute and wait for too long to keep memory busy by their own loads.
+    fn prefetch(&mut self, team: &Team, row: &Spot) {
+        let (blueprint, sweep) = (self.blueprint, team.sweep);
+        let ([(axis, number)], false) =
+            (&row.coordinates[..], sweep.direction == Direction::Across)
+        else {
+            return;
+        };
+        let (ahead, rows) = (self.header(Header::RowsAhead), self.header(Header::Groups));
+        let later = make!(self, Long, "add.s64", "{number},{ahead}");
+        let exists = make!(self, Flag, "setp.lt.u64", "{later},{rows}");
+        for (port, class) in blueprint.ports[..blueprint.inputs()].iter().enumerate() {
+            let bytes = class.kind.bytes();
+            if class.moves != 0b11 || class.packing == Packing::Strided || bytes == 0 {
+                continue;
+            }
+            let per_line = CACHE_LINE / bytes;
+            for line in 0..(sweep.spots() * blueprint.lanes).div_ceil(per_line) {
+                let line =
+                    make!(self, Word, "mad.lo.u32", "{},{line},{}", team.sharers, team.sharer);
+                let column = make!(self, Long, "mad.wide.u32", "{line},{per_line},{}", team.start);
+                let inside = make!(self, Flag, "setp.lt.and.u64", "{column},{},{exists}", team.end);
+                let spot = Spot::new(inside, None, vec![(*axis, later), (sweep.kept, column)]);
+                let address = self.address(&spot, port);
+                emit!(self, "@{inside} prefetch.global.L2 [{address}]");
+            }
+        }
+    }
+
+    /// The spots of the steps that are unrolled, from element `first` on. In a straight row, `origins`
+    /// must be at that element.
+    fn steps(&mut self, team: &Team, row: &Spot, origins: &[Option<Reg>], first: Reg) -> Vec<Spot> {
         let Team { sweep, end, turn, .. } = *team;
         let (axes, len) = (sweep.kept..self.blueprint.axes, self.header(Header::PackedLen));
-        let count =
-            sweep.steps * if let Direction::Interleaved(own) = sweep.direction { own } else { 1 };
 
         // The spots lie close together, so 32 bits tell them apart.
         let left = make!(self, Long, "sub.s64", "{end},{first}");
         let left = make!(self, Long, "max.s64", "{left},0");
         let left = make!(self, Long, "min.s64", "{left},{}", i32::MAX);
         let left = make!(self, Word, "cvt.u32.u64", "{left}");
-        let is_straight = axes.len() == 1 && !sweep.padded;
-        let mut start = Spot {
-            origins: origins.to_vec(),
-            ..Spot::new(row.active, None, vec![(axes.start, first)])
-        };
-        if is_straight {
-            let advance =
-                |(port, origin): (usize, &Option<Reg>)| origin.map(|_| self.address(&start, port));
-            start.origins = origins.iter().enumerate().map(advance).collect();
-        }
+        let is_straight = self.is_straight(sweep);
 
         let spot = |number: usize| {
             let offset = make!(self, Word, "mul.lo.u32", "{turn},{number}");
@@ -227,12 +262,9 @@ impl<'a> Joiner<'a> {
             let valid = if is_along { self.valid_lanes(len, column, 0) } else { row.valid };
             let coordinates =
                 self.coordinates(if is_straight { offset } else { position }, axes.clone());
-            Spot { origins: start.origins.clone(), ..Spot::new(active, valid, coordinates) }
+            Spot { origins: origins.to_vec(), ..Spot::new(active, valid, coordinates) }
         };
-        (
-            (0..count).map(spot).collect(),
-            make!(self, Long, "mad.wide.u32", "{turn},{count},{first}"),
-        )
+        (0..sweep.spots()).map(spot).collect()
     }
 
     /// Goes over the row once. `spots` keeps a resident row from one sweep to the next.
@@ -248,23 +280,40 @@ impl<'a> Joiner<'a> {
         let ports = self.blueprint.ports.iter().enumerate();
         let moving =
             ports.map(|(port, class)| (class.moves >> team.sweep.kept != 0).then_some(port));
-        let origins: Vec<_> = moving.map(|port| port.map(|port| self.address(row, port))).collect();
+        let mut origins: Vec<_> =
+            moving.map(|port| port.map(|port| self.address(row, port))).collect();
+        let is_straight = self.is_straight(team.sweep);
+        if is_straight {
+            origins = self.moved_along(team, &origins, team.first);
+        }
         if team.sweep.resident {
             if is_first {
-                *spots = self.steps(team, row, &origins, team.first).0;
+                *spots = self.steps(team, row, &origins, team.first);
+            }
+            if is_first && is_straight && crate::engine::grid::knob("T_ROWS", 16) > 0 {
+                self.prefetch(team, row);
             }
             // The row itself is fetched all at once. What later sweeps add would take more registers.
             let batch = if is_first { spots.len() } else { spots.len() / team.sweep.steps * 2 };
             spots.chunks_mut(batch).for_each(|batch| self.visit(team, row, batch, totals, stores));
             return;
         }
+        // Addresses that move with the loop take fewer instructions than those worked out in it.
+        let leap = make!(self, Long, "mul.wide.u32", "{},{}", team.turn, team.sweep.spots());
+        let zero = make!(self, Long, "mov.u64", "0");
+        let zeros: Vec<_> =
+            origins.iter().map(|it| it.filter(|_| is_straight).and(Some(zero))).collect();
+        let leaps = self.moved_along(team, &zeros, leap);
         let (next, again) = (make!(self, Long, "mov.b64", "{}", team.first), self.text.label());
         self.text.place(again);
         let more = make!(self, Flag, "setp.lt.u64", "{next},{}", team.end);
         let end = self.text.only_if(more);
-        let (mut spots, after) = self.steps(team, row, &origins, next);
+        let mut spots = self.steps(team, row, &origins, next);
         self.visit(team, row, &mut spots, totals, stores);
-        emit!(self, "mov.b64 {next},{after}");
+        let addresses = origins.iter().zip(leaps).filter_map(|(origin, leap)| origin.zip(leap));
+        for (place, leap) in addresses.chain([(next, leap)]) {
+            emit!(self, "add.s64 {place},{place},{leap}");
+        }
         emit!(self, "bra {again}");
         self.text.place(end);
     }
