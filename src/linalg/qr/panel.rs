@@ -1,4 +1,3 @@
-#![allow(unused_parens)]
 //! Householder QR of a narrow panel: the kernel's launch, and the CPU's plain loops.
 
 use cuprum_kernels::linalg::Matrix;
@@ -19,14 +18,10 @@ use crate::{Component, DType, Device, Element, Grid, Result};
 const ROWS_OF_LONE_BLOCK: usize = 256;
 
 /// With fewer rows to a block, the exchange among more blocks costs more than the pass saves.
-static LEAST_SHARE: std::sync::LazyLock<usize> = std::sync::LazyLock::new(|| {
-    std::env::var("SPECTRAL_LEAST_SHARE").map_or(64, |it| it.parse().unwrap())
-});
+const LEAST_SHARE: usize = 64;
 
 /// A block receives from this many in one trip. More are taken only to keep its rows to a lone block's.
-static QUICK_BLOCKS: std::sync::LazyLock<usize> = std::sync::LazyLock::new(|| {
-    std::env::var("SPECTRAL_QUICK_BLOCKS").map_or(32, |it| it.parse().unwrap())
-});
+const QUICK_BLOCKS: usize = 32;
 
 /// The elements that make it worth waking another of the CPU's threads.
 const SHARED_ELEMENTS: usize = 1 << 13;
@@ -52,8 +47,7 @@ impl Panels {
         let ([count, rows, columns], hardware) = (a.dimensions(), self.hardware);
         let row_bytes = WIDTH * a.dtype.size();
         let rows_on_chip = (hardware.shared_bytes - STATIC_BYTES) / row_bytes;
-        let wanted =
-            rows.div_ceil((*LEAST_SHARE)).min((*QUICK_BLOCKS)).max(rows / ROWS_OF_LONE_BLOCK);
+        let wanted = rows.div_ceil(LEAST_SHARE).min(QUICK_BLOCKS).max(rows / ROWS_OF_LONE_BLOCK);
         let blocks = match rows <= ROWS_OF_LONE_BLOCK.min(rows_on_chip) {
             true => 1,
             false => (hardware.resident_blocks / count).clamp(1, wanted),

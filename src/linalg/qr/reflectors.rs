@@ -1,4 +1,3 @@
-#![allow(unused_parens)]
 //! Products of Householder reflectors, applied in blocks.
 //!
 //! A block is I − V·T·Vᵀ. T is never formed: its inverse, the *coupling*, is the upper triangle of
@@ -15,9 +14,7 @@ use crate::linalg::matrices::Matrices;
 use crate::linalg::triangular::{Triangular, solve_in_place};
 
 /// The reflectors of a block: the least inner size at which products reach their full speed.
-static BLOCK: std::sync::LazyLock<usize> = std::sync::LazyLock::new(|| {
-    std::env::var("SPECTRAL_BLOCK").map_or(256, |it| it.parse().unwrap())
-});
+const BLOCK: usize = 256;
 
 #[derive(Clone)]
 struct Block {
@@ -52,8 +49,8 @@ pub struct Reflectors(Vec<Block>);
 impl Reflectors {
     /// From their vectors: the columns of `v`, which has zeros above its diagonal.
     pub fn new(v: &Matrices) -> Result<Self> {
-        let block = |start| Block::new(v.block(start.., start..v.columns().min(start + (*BLOCK))));
-        (0..v.columns()).step_by((*BLOCK)).map(block).collect::<Result<_>>().map(Self)
+        let block = |start| Block::new(v.block(start.., start..v.columns().min(start + BLOCK)));
+        (0..v.columns()).step_by(BLOCK).map(block).collect::<Result<_>>().map(Self)
     }
 
     /// Turns `a`, which is scaled, into R.
@@ -62,17 +59,17 @@ impl Reflectors {
         let v = Matrices::padded(a.device(), a.dtype, [a.count(), a.rows(), side])?;
         let mut panels = Panels::new(a.device())?;
         let block = |start| {
-            let end = side.min(start + (*BLOCK));
+            let end = side.min(start + BLOCK);
             let v = v.block(start.., start..end);
             factor_by_halves(&a.block(start.., start..end), &v, &mut panels)?;
             let block = Block::new(v)?;
             block.apply(&a.block(start.., end..), Triangular::Lower).map(|()| block)
         };
-        (0..side).step_by((*BLOCK)).map(block).collect::<Result<_>>().map(Self)
+        (0..side).step_by(BLOCK).map(block).collect::<Result<_>>().map(Self)
     }
 
     fn blocks(&self) -> impl DoubleEndedIterator<Item = (usize, &Block)> {
-        self.0.iter().enumerate().map(|(number, block)| (number * (*BLOCK), block))
+        self.0.iter().enumerate().map(|(number, block)| (number * BLOCK, block))
     }
 
     /// C ← Q·C.

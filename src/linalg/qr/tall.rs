@@ -1,4 +1,3 @@
-#![allow(unused_parens)]
 //! Cholesky-QR, twice over: for tall matrices it is nearly all products.
 //!
 //! One pass takes R from the Cholesky factor of AᵀA, and solves for Q. That always gives A = Q·R to
@@ -16,9 +15,7 @@ use crate::linalg::triangular::{Triangular, solve_in_place};
 use crate::{Array, DType, Result};
 
 /// Below this, Householder's panels take less time than the guard's two waits.
-static LEAST_ROWS: std::sync::LazyLock<usize> = std::sync::LazyLock::new(|| {
-    std::env::var("SPECTRAL_LEAST_ROWS").map_or(8192, |it| it.parse().unwrap())
-});
+const LEAST_ROWS: usize = 8192;
 
 /// Rows for each column. Below this, products dominate Householder QR too, which needs no more.
 const LEAST_ASPECT: usize = 8;
@@ -28,7 +25,7 @@ const MOST_DEPARTURE: f64 = 0.5;
 
 /// Whether to try. The guard waits for the device, which not every caller may.
 pub fn suits(a: &Matrices) -> bool {
-    a.rows() >= (*LEAST_ROWS).max(LEAST_ASPECT * a.columns()) && status::may_wait()
+    a.rows() >= LEAST_ROWS.max(LEAST_ASPECT * a.columns()) && status::may_wait()
 }
 
 /// Turns `a`, which is scaled, into Q, and returns R. If any matrix is too ill-conditioned there is

@@ -1,4 +1,3 @@
-#![allow(unused_parens)]
 //! Reflecting square matrices into tridiagonal or bidiagonal form.
 
 use cuprum_kernels::spectral::condense::{
@@ -17,9 +16,7 @@ use crate::{DType, Grid, Result};
 const ALIGNMENT: usize = 16;
 
 /// The most threads that share a row. With more, adding up their sums would rival reading it.
-static ROW_THREADS: std::sync::LazyLock<usize> = std::sync::LazyLock::new(|| {
-    std::env::var("SPECTRAL_ROW_THREADS").map_or(128, |it| it.parse().unwrap())
-});
+const ROW_THREADS: usize = 128;
 
 pub struct Condensed {
     /// A symmetric tridiagonal matrix in `f64`, as two rows: its diagonal, and what lies beside it.
@@ -100,7 +97,7 @@ fn condense(a: &Matrices, is_symmetric: bool) -> Result<Condensed> {
             let pivot = if is_symmetric { first_row } else { number.div_ceil(2) };
             let (rows, columns) = (n - first_row + terms, n - pivot);
             let shapes = [
-                (rows.div_ceil(ROWS), threads(columns.div_ceil(COLUMNS).min((*ROW_THREADS)))),
+                (rows.div_ceil(ROWS), threads(columns.div_ceil(COLUMNS).min(ROW_THREADS))),
                 (
                     if has_threads { columns.div_ceil(threads(columns)) } else { 1 },
                     threads(columns),
