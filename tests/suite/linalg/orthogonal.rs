@@ -231,7 +231,7 @@ fn large_matrices_are_as_accurate() {
 }
 
 #[test]
-fn sanitize_orthogonal_factorisations() {
+fn sanitize_orthogonal_factorisations_with_matmul() {
     by_each(&[Means::Kernels], &|| {
         check_qr::<f32>(&general::<f32>(390, 3, 1))?;
         check_qr::<f64>(&general::<f64>(37, 34, 2))?;
