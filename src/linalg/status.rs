@@ -5,7 +5,7 @@ use std::fmt;
 
 use cuprum_kernels::linalg::{Failure, StatusWords};
 
-use crate::array::{Shape, Untyped};
+use crate::array::{Shape, Untyped, broadcast_shapes};
 use crate::error::{ensure, error};
 use crate::runtime::{Access, capture};
 use crate::{Array, DType, Device, Result};
@@ -19,7 +19,10 @@ thread_local! {
 /// wait for it, and a graph can capture them. A matrix that fails gets an unspecified result, and
 /// the others of its batch get theirs.
 ///
-/// It applies to the calls that this thread makes.
+/// It applies to every call that this thread makes meanwhile, also within other people's functions:
+/// there, `cholesky(&a).is_ok()` holds for any square `a`. Code that acts on a failure can wrap its
+/// call in a `with_status` of its own, and [`check`](Status::check) that. The outer status never
+/// learns of the calls within an inner one.
 pub fn with_status<R>(body: impl FnOnce() -> Result<R>) -> Result<(R, Status)> {
     struct Restore(Option<Vec<Report>>);
 
@@ -50,9 +53,21 @@ impl Status {
         self.0.iter().try_for_each(Report::check)
     }
 
-    /// For each call that can fail, in order, whether each of its matrices did. This does not wait.
-    pub fn failures(&self) -> Result<Vec<Array<bool>>> {
-        self.0.iter().map(Report::failures).collect()
+    /// For each matrix of the batch, whether any call failed on it. This does not wait. The batches of
+    /// the matrices that the calls factored must broadcast together, and be on one device.
+    pub fn failed(&self) -> Result<Array<bool>> {
+        let Some((first, others)) = self.0.split_first() else { return Array::zeros([]) };
+        others.iter().try_fold(first.failed()?, |failed, report| {
+            ensure!(
+                broadcast_shapes(failed.shape(), &report.batch).is_some(),
+                Shape,
+                "`Status::failed` cannot join the batch {:?} of `{}` to the batch {:?} of the calls before it; give them separate `with_status` calls, or use `check`",
+                report.batch,
+                report.operation,
+                failed.shape()
+            );
+            failed.try_bitor(report.failed()?)
+        })
     }
 }
 
@@ -118,7 +133,7 @@ impl Report {
                 "it is singular, as pivot {pivot} is zero; `lstsq` and `pinv` accept singular matrices"
             ),
             Failure::Indefinite => format!(
-                "it is not positive definite, as pivot {pivot} is not positive; `lu` and `solve` accept indefinite matrices"
+                "it is not positive definite, as pivot {pivot} is not positive; `Lu::new` and `solve` accept indefinite matrices"
             ),
             Failure::NotFinite => "it holds a NaN or an infinity".into(),
             Failure::NoConvergence => "the iteration did not converge".into(),
@@ -138,7 +153,7 @@ impl Report {
     }
 
     /// Whether each matrix failed, in the shape of the batch.
-    pub fn failures(&self) -> Result<Array<bool>> {
+    fn failed(&self) -> Result<Array<bool>> {
         self.words.part(0, 1..self.words.len()).ne(0u64)?.reshape(&self.batch[..])
     }
 }

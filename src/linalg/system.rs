@@ -10,13 +10,21 @@ pub struct System {
     pub batch: Shape,
     pub b: Matrices,
     is_vector: bool,
+    /// If one A serves a whole batch: the shape of the stack that `b` has side by side.
+    folded: Option<[usize; 3]>,
 }
 
 impl System {
     pub fn new(operation: &str, a: &Untyped, b: &Untyped) -> Result<Self> {
         Untyped::common_device(operation, [a, b])?;
-        square_shape(operation, a)?;
-        Self::of_shape(operation, a.shape(), b)
+        let (a_batch, _) = square_shape(operation, a)?;
+        let system = Self::of_shape(operation, a.shape(), b)?;
+        let (b, shape @ [count, rows, columns]) = (&system.b, system.b.dimensions());
+        if count <= 1 || a_batch.iter().any(|&len| len != 1) {
+            return Ok(system);
+        }
+        let b = b.view(b.layout.swapped(0, 1)).reshape(&[rows, count * columns])?;
+        Ok(Self { b: Matrices::of(&b, &[])?, folded: Some(shape), ..system })
     }
 
     /// For matrices of this shape, which need not be square.
@@ -43,16 +51,24 @@ impl System {
                 b.shape()
             )
         })?;
-        Ok(Self { b: Matrices::of(&columns, &batch)?, batch, is_vector })
+        Ok(Self { b: Matrices::of(&columns, &batch)?, batch, is_vector, folded: None })
     }
 
     /// One matrix for each of B, from an array with the batch of A.
     pub fn broadcast(&self, a: &Untyped) -> Result<Matrices> {
-        Matrices::of(a, &self.batch)
+        let own_batch = &a.shape()[..a.shape().len() - 2];
+        Matrices::of(a, if self.folded.is_some() { own_batch } else { &self.batch })
     }
 
     /// The result, from matrices that are shaped like those of B.
     pub fn solution(&self, x: &Matrices) -> Result<Untyped> {
+        let x = match self.folded {
+            Some([count, rows, columns]) => {
+                let apart = x.reshape(&[rows, count, columns])?;
+                Matrices::of(&apart.view(apart.layout.swapped(0, 1)), &[count])?
+            }
+            None => x.clone(),
+        };
         let x = x.with_batch(&self.batch)?.contiguous()?;
         x.reshape(&x.shape()[..x.shape().len() - usize::from(self.is_vector)])
     }

@@ -23,6 +23,9 @@ use crate::{Array, Component, DType, Grid, Result};
 /// The chained kernel reads the triangle again for each right-hand side.
 const MOST_CHAINED: usize = 8;
 
+/// A larger batch takes several launches of it, which keeps their mailbox to 32 MiB.
+const MOST_SLOTS: usize = 1 << 20;
+
 /// A group of lanes takes its right-hand sides one after another.
 pub const MOST_SMALL_COLUMNS: usize = 64;
 
@@ -92,14 +95,14 @@ pub fn solve_in_place(t: &Matrices, part: Triangular, b: &Matrices) -> Result<()
     if b.is_empty() {
         return Ok(());
     }
-    let (hardware, [count, n, columns]) = (Hardware::of(b.device()), b.dimensions());
+    let (hardware, [_, n, columns]) = (Hardware::of(b.device()), b.dimensions());
     if hardware.runs_kernels && n <= small::SIDE && columns <= MOST_SMALL_COLUMNS {
         let (triangle, lines) = forwards(t, part, b);
         let job = SmallTriangular { triangle, b: lines };
         let kernel = of_type!(small_triangular, SmallTriangular, b.dtype);
         // SAFETY: the job describes exactly those arrays.
         unsafe { launch_with(b.device(), kernel, small_grid(t), &job, &[t.read(), b.update()]) }
-    } else if hardware.runs_kernels && columns <= MOST_CHAINED && count * n * columns < 1 << 30 {
+    } else if hardware.runs_kernels && columns <= MOST_CHAINED {
         chained(t, part, b)
     } else {
         recursive(t, part, b, hardware)
@@ -117,16 +120,23 @@ fn forwards(t: &Matrices, part: Triangular, b: &Matrices) -> (Triangle, Matrix) 
 
 fn chained(t: &Matrices, part: Triangular, b: &Matrices) -> Result<()> {
     let (device, [count, n, columns]) = (b.device(), b.dimensions());
-    let (sides, stripes) = (count * columns, n.div_ceil(WIDTH));
-    let mut slots = Slots::new(device, sides * (stripes - 1) * WIDTH)?;
-    let ticket = Untyped::empty(device, DType::U32, &[1])?;
-    let (triangle, lines) = forwards(t, part, b);
-    let job = Chain { triangle, b: lines, mailbox: slots.mailbox(1)?, ticket: ticket.address() };
-    let (kernel, grid) =
-        (of_type!(triangular_chain, Chain, b.dtype), Grid::new(sides * stripes, chain::THREADS));
-    let accesses = [t.read(), b.update(), slots.access(), ticket.update()];
-    // SAFETY: the job describes exactly those arrays. The ticket is cleared before its update.
-    unsafe { launch_with(device, kernel, grid, &job, &accesses) }
+    let stripes = n.div_ceil(WIDTH);
+    let together = (MOST_SLOTS / (columns * stripes * WIDTH)).clamp(1, count);
+    let mut slots = Slots::new(device, together * columns * (stripes - 1) * WIDTH)?;
+    let tickets = Untyped::empty(device, DType::U32, &[count.div_ceil(together)])?;
+    for (launch, first) in (0..count).step_by(together).enumerate() {
+        let [t, b] = [t, b].map(|all| all.part(first..count.min(first + together)));
+        let (triangle, lines) = forwards(&t, part, &b);
+        let ticket = tickets.address() + (launch * size_of::<u32>()) as u64;
+        let job = Chain { triangle, b: lines, mailbox: slots.mailbox(1)?, ticket };
+        let grid = Grid::new(b.count() * columns * stripes, chain::THREADS);
+        let accesses = [t.read(), b.update(), slots.access(), tickets.update()];
+        // SAFETY: the job describes exactly those arrays. The tickets are cleared before their first update.
+        unsafe {
+            launch_with(device, of_type!(triangular_chain, Chain, b.dtype), grid, &job, &accesses)
+        }?;
+    }
+    Ok(())
 }
 
 fn recursive(t: &Matrices, part: Triangular, b: &Matrices, hardware: Hardware) -> Result<()> {

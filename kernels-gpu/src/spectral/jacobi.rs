@@ -254,7 +254,11 @@ pub unsafe fn jacobi<T: Component>(job: Jacobi) {
         }
         thread::sync_threads();
 
-        let key = |line| (if job.is_symmetric { value(line) } else { -value(line) }.cast(), line);
+        // NaN has no fixed bits, and every lane must see each value alike.
+        let key = |line| {
+            let signed: f64 = if job.is_symmetric { value(line) } else { -value(line) }.cast();
+            (signed.min(f64::INFINITY), line)
+        };
         stride(lane, own_count, lanes, |line| {
             let rank = (0..count).filter(|&other| precedes(key(other), key(line))).count();
             *job.values.at(matrix, 0, rank) = value(line);

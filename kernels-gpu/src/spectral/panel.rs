@@ -23,7 +23,8 @@ const SENDERS_AT_ONCE: usize = 4;
 
 /// A row for each warp's sums, and one for the pivot's row.
 const BOARD: usize = (MOST_WARPS + 1) * WIDTH;
-pub const STATIC_BYTES: usize = 2 * BOARD * size_of::<f64>();
+/// The boards, which `ptxas` pads to the alignment of the dynamic array.
+pub const STATIC_BYTES: usize = (2 * BOARD * size_of::<f64>()).next_multiple_of(1024);
 
 #[repr(C)]
 #[derive(Clone, Copy)]

@@ -220,6 +220,21 @@ fn the_kernels_are_as_accurate_on_any_card() {
 }
 
 #[test]
+fn a_panel_may_just_fill_a_blocks_shared_memory() {
+    on_each_gpu(|| {
+        // A matrix for each multiprocessor gets one block. Its rows take 256 bytes there, beside 9 KiB.
+        let card = cuprum::Device::current()?.properties();
+        let most = (card.shared_memory_per_block - (9 << 10)) / 256;
+        (most..most + 3).try_for_each(|rows| {
+            let a = Array::<f64>::random_normal([card.multiprocessors, rows, 2], 1)?;
+            let (q, r) = linalg::qr(&a)?;
+            assert!(q.matmul(&r)?.allclose(&a, 0.0, 1e-11)?);
+            Ok(())
+        })
+    });
+}
+
+#[test]
 fn large_matrices_are_as_accurate() {
     on_each_gpu(|| {
         check(QR, 1, &[[5000, 100], [600, 700], [20_000, 40]])?;

@@ -22,13 +22,15 @@ fn positive(batch: &[usize], n: usize, seed: u64) -> Result<Array<f64>> {
 
 fn solve_like_numpy(cases: &mut Cases) -> Result<()> {
     let mut rng = Rng::with_seed(1);
-    let shapes: [(&[usize], usize, &[usize]); 10] = [
+    let shapes: [(&[usize], usize, &[usize]); 12] = [
         (&[], 5, &[5]),
         (&[2, 3], 4, &[4]),
         (&[2, 1], 3, &[4, 3, 2]),
         (&[], 6, &[3, 6, 70]),
         (&[3], 3, &[1, 3, 3, 3]),
         (&[2], 34, &[2, 1, 34, 2]),
+        (&[1], 4, &[2, 3, 4, 2]),
+        (&[], 35, &[11, 35, 1]),
         (&[2], 0, &[0, 3]),
         (&[0], 3, &[3, 1]),
         (&[0], 40, &[40]),
@@ -211,10 +213,10 @@ fn replay(count: usize, n: usize) -> Result<()> {
             a.slice(s![0, .., 1])?.assign(0.0)?;
         }
         graph.launch()?;
-        let failures = status.failures()?;
-        assert_eq!(failures.len(), 2);
-        for (x, failed) in solutions.iter().zip(failures) {
-            assert!(failed.to_vec()?.into_iter().eq((0..count).map(|i| i == 0 && is_spoiled)));
+        assert!(
+            status.failed()?.to_vec()?.into_iter().eq((0..count).map(|i| i == 0 && is_spoiled))
+        );
+        for x in &solutions {
             let products = a.matmul(x)?;
             assert!(
                 products.slice(s![usize::from(is_spoiled).., .., ..])?.allclose(&b, 0.0, 1e-12)?
@@ -235,4 +237,20 @@ fn a_graph_solves_anew_and_leaves_its_status_on_the_device() {
     by_each(&[Means::Default, Means::Kernels], &|| replay(3, 5).and_then(|()| replay(2, 66)));
     // With cooperative launches.
     crate::support::on_each_gpu(|| replay(2, 700));
+}
+
+#[test]
+fn a_status_joins_the_masks_of_its_calls() {
+    on_each_device(|| {
+        let matrices = |values: &[f32], shape: &[usize]| Array::from_slice(values)?.reshape(shape);
+        let (a, b) =
+            (matrices(&[1.0, 0.0], &[2, 1, 1, 1])?, matrices(&[-1.0, 1.0, 1.0], &[3, 1, 1])?);
+        let (_, status) = linalg::with_status(|| linalg::inv(&a).and(linalg::cholesky(&b)))?;
+        assert_eq!(status.failed()?.to_vec()?, [true, false, false, true, true, true]);
+        let (_, status) =
+            linalg::with_status(|| linalg::inv(&a.squeeze_axis(1)?).and(linalg::inv(&b)))?;
+        assert_fails(status.failed(), Shape, &["`Status::failed`", "[3] of `inv`", "[2]"]);
+        assert!(!linalg::with_status(|| Ok(()))?.1.failed()?.item()?);
+        Ok(())
+    });
 }

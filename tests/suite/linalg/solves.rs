@@ -189,11 +189,31 @@ fn blocks_that_wait_for_each_other_are_launched_cooperatively() {
     });
 }
 
+#[cfg(target_os = "linux")]
+#[test]
+fn a_batch_of_vectors_takes_little_scratch() {
+    use crate::runtime::mock::{launches, with_mock};
+    with_mock(&[], || {
+        let solve = |t: &[usize], b: &[usize]| {
+            let (t, b) = (Array::<f32>::empty(t)?, Array::empty(b)?);
+            drop(linalg::with_status(|| linalg::solve_triangular(&t, &b, Triangular::Lower))?);
+            cuprum::Stream::current()?.synchronize()
+        };
+        solve(&[128, 128], &[9000, 128, 1])?;
+        assert_eq!((launches("triangular_chain"), launches("triangular_leaf")), (0, 2));
+        solve(&[9000, 65, 65], &[65])?;
+        assert_eq!(launches("triangular_chain"), 2);
+        Ok(())
+    });
+}
+
 #[test]
 fn large_matrices_are_solved_as_lapack_would() {
     on_each_gpu(|| {
         let sizes = [[1, 257, 3], [3, 300, 70], [70, 270, 1], [1, 1000, 9], [300, 100, 2]];
         (0..4).try_for_each(|first| check_sizes(&sizes[..4 + first % 2], 3 * first))?;
+        // Two launches of the chained kernel.
+        check_triangular::<f32>(Triangular::Upper, [1100, 65, 8])?;
         check_lu::<f64>(Kind::Random, [1, 2050, 1])
     });
 }

@@ -128,6 +128,30 @@ fn the_ends_of_the_range_neither_overflow_nor_underflow() {
 }
 
 #[test]
+fn least_squares_keep_the_range_and_the_rank_of_f32() {
+    on_each_device(|| {
+        let pair = |x: f64, y: f64| Array::from_slice(&[x, y]);
+        let diagonal = |x, y| Array::<f64>::eye(2)?.try_mul(pair(x, y)?);
+        let narrow =
+            linalg::lstsq(&diagonal(1e35, 1e30)?.cast::<f32>()?, &pair(1e35, 1e35)?.cast()?)?;
+        assert!(narrow.cast::<f64>()?.allclose(&pair(1.0, 1e5)?, 1e-6, 0.0)?);
+        let wide = linalg::lstsq(&diagonal(1e305, 1e300)?, &pair(1e305, 1e305)?)?;
+        assert!(wide.allclose(&pair(1.0, 1e5)?, 1e-14, 0.0)?);
+        // The ratio of these units underflows.
+        let least = linalg::lstsq(&diagonal(1e300, 1e286)?, &pair(0.0, 1e-20)?)?;
+        assert!(least.allclose(&pair(0.0, 1e-306)?, 1e-14, 0.0)?);
+
+        // With the epsilon of f32, the second singular value would be dropped.
+        let x = Array::<f32>::linspace(1000.0, 1001.0, 2000)?;
+        let (a, y) = (Array::stack(&[&x.ones_like()?, &x], 1)?, x.try_sub(999.0)?);
+        let line = pair(-999.0, 1.0)?;
+        assert!(linalg::lstsq(&a, &y)?.cast::<f64>()?.allclose(&line, 1e-6, 0.0)?);
+        assert!(linalg::pinv(&a)?.cast::<f64>()?.matmul(&y.cast()?)?.allclose(&line, 1e-4, 0.0)?);
+        Ok(())
+    });
+}
+
+#[test]
 fn a_matrix_that_is_not_finite_is_named_and_spoils_no_other() {
     type Call = fn(&Array<f64>) -> Result<Array<f64>>;
     let test = |n: usize, bad: f64| {
@@ -142,14 +166,16 @@ fn a_matrix_that_is_not_finite_is_named_and_spoils_no_other() {
         calls.into_iter().try_for_each(|(name, call)| {
             let (found, status) = linalg::with_status(|| call(&a))?;
             assert_fails(status.check(), ErrorKind::LinAlg, &[name, "matrix [1]", "NaN"]);
-            assert_eq!(status.failures()?[0].to_vec()?, [false, true, false]);
+            assert_eq!(status.failed()?.to_vec()?, [false, true, false]);
             let others = |all: Array<f64>| all.slice(s![..;2, .., ..])?.to_vec();
             assert_eq!(others(found)?, others(call(&clean)?)?);
             Ok(())
         })
     };
     by_each(&[Means::Default], &|| test(34, f64::NAN).and(test(33, f64::INFINITY)));
-    by_each(&[Means::Default, Means::Kernels], &|| test(3, f64::NAN).and(test(4, -f64::INFINITY)));
+    by_each(&[Means::Default, Means::Kernels], &|| {
+        test(3, f64::NAN).and(test(5, -f64::NAN)).and(test(4, -f64::INFINITY))
+    });
 }
 
 #[test]
