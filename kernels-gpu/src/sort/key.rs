@@ -112,6 +112,12 @@ impl Order {
         self.zero != 0 && key == W::cut(self.last)
     }
 
+    /// Whether elements with different bits have this key.
+    #[inline(always)]
+    pub fn is_shared<W: Word>(&self, key: W) -> bool {
+        (self.zero != 0) & ((key == W::cut(self.zero)) | (key == W::cut(self.last)))
+    }
+
     /// The sum of a negative float's bits and its key.
     #[inline(always)]
     fn mirror<W: Word>(&self) -> W {

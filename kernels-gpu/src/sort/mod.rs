@@ -11,6 +11,7 @@
 pub mod board;
 pub mod groups;
 pub mod key;
+pub mod network;
 pub mod onesweep;
 pub mod rows;
 pub mod search;

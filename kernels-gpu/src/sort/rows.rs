@@ -38,7 +38,7 @@ pub struct Rows {
 impl Rows {
     /// The position of this block's first element, and how many it has.
     #[inline(always)]
-    fn share(&self) -> (usize, u32) {
+    pub(super) fn share(&self) -> (usize, u32) {
         let start = thread::block_idx_x() as usize * self.per_block as usize;
         (start, (self.total - start).min(self.per_block as usize) as u32)
     }

@@ -5,6 +5,7 @@ use std::num::NonZeroU32;
 use cuda_std::__private::Divisor;
 use cuprum_kernels::sort::THREADS;
 use cuprum_kernels::sort::key::Order;
+use cuprum_kernels::sort::network;
 use cuprum_kernels::sort::rows::{self, CHUNK, SHORT, TILE};
 use cuprum_kernels::sort::stretch::{self, COUNTERS, ROUND, Stretches};
 use smallvec::SmallVec;
@@ -126,6 +127,10 @@ impl Rows {
     fn sort_in_blocks(&self, outputs: Outputs<'_>) -> Result<()> {
         let (len, dtype, threads) = (self.len(), self.dtype(), THREADS as usize);
         let (kernel, per_block, shared_bytes) = match len {
+            network::SHORTEST..=network::LONGEST if outputs.indices.is_none() => {
+                let lanes = network::lanes_per_row(len as u32) as usize;
+                (of_width!(network::sort_by_network, rows::Rows, dtype), threads / lanes, 0)
+            }
             ..=SHORT => {
                 (of_width!(rows::sort_short, rows::Rows, dtype), threads / len.div_ceil(CHUNK), 0)
             }

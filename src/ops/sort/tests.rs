@@ -83,6 +83,30 @@ fn the_sorts_agree_with_the_cpus() -> Result<()> {
 }
 
 #[test]
+fn sanitize_the_network() -> Result<()> {
+    let cases = [
+        (DType::F32, [70, 64], !0),
+        (DType::F32, [5, 33], 0x8000_0001),
+        (DType::F16, [260, 9], 0xfc01),
+        (DType::BF16, [2, 512], 0x8000),
+        (DType::BF16, [3, 300], 0xff81),
+        (DType::F64, [4, 97], 0xc000_0000_0000_0001),
+        (DType::U8, [9, 17], 0xff),
+        (DType::I64, [3, 16], !0),
+    ];
+    Device::cpu().scope(|| {
+        for (dtype, shape, mask) in cases {
+            for direction in [Direction::Ascending, Direction::Descending] {
+                let rows = rows(dtype, shape, mask, direction)?;
+                let (found, expected) = (kernels(&rows).sorted()?, rows.sorted()?);
+                assert!(bytes(&found)? == bytes(&expected)?, "{dtype} of shape {shape:?}");
+            }
+        }
+        Ok(())
+    })
+}
+
+#[test]
 fn counts_and_indices_beyond_32_bits_are_carried() -> Result<()> {
     Device::cpu().scope(|| {
         let rows = rows(DType::U64, [2, 4 * tile_len(8) + 5], 0x0300_00ff, Direction::Ascending)?;
