@@ -4,7 +4,7 @@
 //! outermost axis, and writes the axes in reverse order. Each later one then rotates its points and
 //! transforms the next axis outwards, in place.
 
-use cuda_std::__private::Divisor32;
+use cuda_std::__private::{Divisor32, Prefetch};
 use cuprum_kernels::fft::mixed_radix::{LARGEST_RADIX, MixedRadix, fft_mixed_radix};
 use cuprum_kernels::fft::power_of_two::{PowerOfTwo, fft_plain_power_of_two, fft_power_of_two};
 use cuprum_kernels::fft::{Circle, Format, LineAxis, Lines, Pass, Port};
@@ -188,15 +188,6 @@ impl Passes<'_> {
             (tile.threads_per_line as u32, tile.lines as u32);
 
         let [input, output] = sides.map(|side| side.array);
-        // The blocks then read all of the array, in order.
-        if let [rows] = &axes[..]
-            && self.stages.len() == 1
-            && !across[0]
-            && input.layout.is_contiguous()
-            && rows.bytes[0] <= (stages.len as i64 + 1) * sides[0].stride
-        {
-            pass.prefetch = prefetch(input, rows.bytes[0] as usize * tile.lines);
-        }
         let read = [sides[0].factors, sides[1].factors, self.spectrum, roots.as_ref()];
         let mut accesses: SmallVec<[Access<'_>; 7]> =
             read.into_iter().flatten().map(Untyped::read).collect();
@@ -208,8 +199,9 @@ impl Passes<'_> {
         unsafe {
             match tile.kernel {
                 Kernel::PowerOfTwo(exchanges) => {
-                    let kernel = match [&pass.input, &pass.output].map(|port| is_plain(&pass, port))
-                    {
+                    let format = if untangles { Format::Complex } else { pass.output.format };
+                    let ports = [pass.input, Port { format, ..pass.output }];
+                    let kernel = match ports.map(|port| is_plain(&pass, &port)) {
                         [true, true] => {
                             instance!(fft_plain_power_of_two, PowerOfTwo, real, [f32, f64])
                         }
@@ -225,7 +217,16 @@ impl Passes<'_> {
                 }
                 Kernel::MixedRadix { across, pitch } => {
                     let kernel = instance!(fft_mixed_radix, MixedRadix, real, [f32, f64]);
-                    let (job, slots) = mixed_radix(pass, stages, &tile, across, pitch);
+                    let (mut job, slots) = mixed_radix(pass, stages, &tile, across, pitch);
+                    // The blocks then read all of the array, in order.
+                    if let [rows] = &axes[..]
+                        && self.stages.len() == 1
+                        && !pass.input.seating.across
+                        && input.layout.is_contiguous()
+                        && rows.bytes[0] <= (stages.len as i64 + 1) * sides[0].stride
+                    {
+                        job.prefetch = prefetch(input, rows.bytes[0] as usize * tile.lines);
+                    }
                     launch_with(device, kernel, grid(slots), &job, &accesses)
                 }
             }
@@ -265,6 +266,7 @@ fn mixed_radix(
         copy: if copies > 1 { copy as u32 } else { 0 },
         reads_directly,
         writes_directly,
+        prefetch: Prefetch::default(),
     };
     (job, copies * copy)
 }

@@ -1,4 +1,4 @@
-//! The planner, for every card and for lengths too large to run.
+//! The planner, for every card and for lengths too large to run, and the kernels' short cuts.
 
 use std::collections::HashSet;
 use std::f64::consts::TAU;
@@ -10,6 +10,8 @@ use cuprum_kernels::fft::{Circle, Seat};
 
 use super::route::{LONGEST, Limits, SECTOR};
 use super::tile::{Kernel, Tile};
+use super::{Transform, fft, ihfft, irfft, rfft};
+use crate::{Array, Complex, Device, Result};
 
 const SEATINGS: [[bool; 2]; 4] = [[false, false], [true, true], [true, false], [false, true]];
 
@@ -112,4 +114,37 @@ fn tiny_blocks_take_many_passes() {
     let tiny = Limits { point_bytes: 16, shared_bytes: 1200, lines: 700 };
     let passes = [60, 1200, 5400, 101, 2 * 149].map(|len| lengths_of(tiny, len, 1).len());
     assert_eq!(passes, [2, 3, 4, 2, 3]);
+}
+
+/// Plain and untangled lines take short cuts through the kernels. The last block is seldom full.
+#[test]
+fn sanitize_the_short_cuts() -> Result<()> {
+    let check = |found: Array<Complex<f32>>, expected: Array<Complex<f32>>| -> Result<()> {
+        let (found, expected, shape) = (found.to_vec()?, expected.to_vec()?, expected.shape());
+        let largest = expected.iter().map(|bin| bin.norm_sqr()).fold(0.0, f32::max);
+        let is_near =
+            |(a, b): (&Complex<f32>, &Complex<f32>)| (a - b).norm_sqr() <= 1e-11 * largest;
+        assert!(found.iter().zip(&expected).all(is_near), "{shape:?}");
+        Ok(())
+    };
+    let powers = [[3, 64], [5, 512], [3, 4096]];
+    let others = [[4, 1000], [70, 6], [9, 14], [5, 60], [3, 90], [3, 17 * 12], [2, 2 * 149]];
+    Device::cpu().scope(|| {
+        let roomy = powers.into_iter().chain(others).map(|shape| (shape, 1 << 16));
+        for (shape, shared_bytes) in roomy.chain([([1, 1200], 1200), ([2, 600], 1200)]) {
+            let numbers = (0..shape[0] * shape[1]).map(|i| (i * i % 101) as f32 - 50.0);
+            let x = Array::from_slice(&Vec::from_iter(numbers))?.reshape(shape)?;
+            let kernels = |axis: i32| Transform::along(axis).__with_kernels(shared_bytes, 1 << 20);
+            check(rfft(&x, kernels(1))?, rfft(&x, 1)?)?;
+            check(ihfft(&x, kernels(1))?, ihfft(&x, 1)?)?;
+            let bins = rfft(&x, 1)?;
+            check(rfft(&irfft(&bins, kernels(1))?, 1)?, rfft(&x, 1)?)?;
+            let whole = |along: Transform| fft(&bins, along.lengths([shape[1]]));
+            let z = whole(Transform::along(1))?;
+            check(whole(kernels(1))?, z.clone())?;
+            check(fft(&z, kernels(1))?, fft(&z, 1)?)?;
+            check(fft(&z, kernels(0))?, fft(&z, 0)?)?;
+        }
+        Ok(())
+    })
 }

@@ -55,7 +55,6 @@ impl Tile {
             let resident = |lines: &usize| most / (lines * threads).next_multiple_of(WARP) * lines;
             lines = (lines..=most / (SHARE - 1) / threads).rev().max_by_key(resident).unwrap_or(1);
         }
-        lines = crate::engine::grid::knob("T_LINES", lines);
         lines = lines.min(count.next_power_of_two());
         loop {
             let tile = match is_in_registers(len) {

@@ -33,7 +33,7 @@ pub fn butterfly<T: Float, const R: usize, const A: usize, const B: usize>(
 
 /// Times exp(−2πi·`turn`/`R`).
 #[inline(always)]
-fn turned<T: Float, const R: usize>(point: Point<T>, turn: usize) -> Point<T> {
+pub fn turned<T: Float, const R: usize>(point: Point<T>, turn: usize) -> Point<T> {
     let [cos, sin] = const { &cosines_and_sines::<R>() }[turn];
     match turn {
         0 => point,
@@ -88,12 +88,11 @@ impl<T: Float, const R: usize> Twiddles<T, R> {
     /// Those of a butterfly whose number is `phase` modulo `done`; see [`Pass::twiddles`](super::Pass).
     #[inline(always)]
     pub unsafe fn load(table: u64, done: u32, phase: u32) -> Self {
-        let (mut twiddles, size) = ([Point::ZERO; R], Point::<T>::BYTES);
-        let first = table + u64::from(phase) * size;
+        let mut twiddles = [Point::ZERO; R];
         for r in 1..R {
             if r < 4 || r % 4 == 0 {
                 // SAFETY: the caller's promise.
-                twiddles[r] = unsafe { Point::load(first + u64::from(done) * (r as u64 * size)) };
+                twiddles[r] = unsafe { Point::look_up(table, phase + r as u32 * done) };
             }
         }
         Self(twiddles)

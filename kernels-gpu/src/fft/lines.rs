@@ -64,6 +64,10 @@ impl Lines {
     /// The address of a line's position 0, and the position of its first point.
     #[inline(always)]
     pub fn locate(&self, mut line: u32) -> (u64, u32) {
+        if self.axes[1].len.value == 0 {
+            let LineAxis { positions, bytes, .. } = self.axes[0];
+            return (self.address.wrapping_add_signed(i64::from(line) * bytes), line * positions);
+        }
         let (mut address, mut position) = (self.address, 0u32);
         // With constant indices the parameter is read in place; a loop would copy it to the stack.
         macro_rules! along {

@@ -1,6 +1,7 @@
 //! Lines of any length with small prime factors. Each stage reads one copy of the block's lines in
 //! shared memory and writes the other, so a line may have any number of threads.
 
+use cuda_std::__private::Prefetch;
 use cuda_std::prelude::*;
 use cuda_std::tensor::opaque_word;
 
@@ -30,6 +31,8 @@ pub struct MixedRadix {
     /// output. That takes a plain port and a radix in registers, and no rotation or spectrum.
     pub reads_directly: bool,
     pub writes_directly: bool,
+    /// Of the input.
+    pub prefetch: Prefetch,
 }
 
 impl MixedRadix {
@@ -63,35 +66,22 @@ impl MixedRadix {
     #[inline(always)]
     unsafe fn transform<T: Float>(&self, mut copy: u32) -> u32 {
         let (pass, seat) = (&self.pass, self.seating.seat());
+        let start = Seat { rank: 0, ..seat };
+        let (read, written) = (pass.run(&pass.input, start), pass.run(&pass.output, start));
+        let input = pass.input.address(&read, read.first);
+        let output = pass.output.address(&written, written.first);
+        // A line past the last has no butterflies to write.
+        let rank = if self.writes_directly && written.end == 0 { u32::MAX } else { seat.rank };
         let (from, to) = (self.line::<T>(copy, seat), self.line(self.copy - copy, seat));
-        let mut stage = Stage {
-            pass,
-            rank: seat.rank,
-            from,
-            to,
-            input: 0,
-            output: 0,
-            done: 1,
-            reciprocal: 1.0,
-        };
-        if self.reads_directly {
-            let run = pass.run(&pass.input, Seat { rank: 0, ..seat });
-            stage.input = pass.input.address(&run, run.first);
-        }
+        let mut stage =
+            Stage { job: self, rank, from, to, input, output, done: 1, reciprocal: 1.0 };
         // The bits that the stages so far take in `radices`.
         let mut bits = 0;
         while stage.done < pass.len {
             let radix = u32::from((self.radices >> bits) as u8);
-            let ends_directly = self.writes_directly && stage.done * radix == pass.len;
-            if ends_directly {
-                let run = pass.run(&pass.output, Seat { rank: 0, ..self.seating.seat() });
-                stage.output = pass.output.address(&run, run.first);
-                // A line past the last has no butterflies to write.
-                stage.rank = if run.end == 0 { pass.len } else { stage.rank };
-            }
             // SAFETY: the caller's promise.
             unsafe { stage.run(radix) };
-            if ends_directly {
+            if self.writes_directly && stage.done == pass.len {
                 break;
             }
             (bits, copy) = (bits + u8::BITS, self.copy - copy);
@@ -153,7 +143,7 @@ impl MixedRadix {
 #[kernel(T = [f32, f64], max_threads = max_threads(size_of::<T>()), min_blocks = 1)]
 pub unsafe fn fft_mixed_radix<T: Float>(job: MixedRadix) {
     let (mut copy, mut convolves) = (0, u32::from(job.pass.spectrum != 0));
-    job.pass.prefetch.start(thread::block_idx_x());
+    job.prefetch.start(thread::block_idx_x());
     // SAFETY: the caller's promise. A barrier lies between each write and read of a slot.
     unsafe {
         if !job.reads_directly {

@@ -1,6 +1,5 @@
 //! What the host says about a pass, and the loads and stores that both kernels share.
 
-use cuda_std::__private::Prefetch;
 use cuda_std::prelude::*;
 use cuda_std::tensor::opaque_word;
 
@@ -35,8 +34,6 @@ pub struct Pass {
     pub input_sign: f32,
     /// What multiplies the real and the imaginary parts that are written.
     pub scale: [f64; 2],
-    /// Of the input. The kernel for plain powers of two keeps memory busy without it.
-    pub prefetch: Prefetch,
 }
 
 impl Pass {

@@ -22,6 +22,10 @@ struct Narrow<T>(Point<T>);
 #[derive(Clone, Copy)]
 struct Wide<T>(Point<T>);
 
+#[repr(C, align(16))]
+#[derive(Clone, Copy)]
+struct Pair<T>([Point<T>; 2]);
+
 impl<T: Float> Point<T> {
     pub const ZERO: Self = Self { re: T::ZERO, im: T::ZERO };
     pub const BYTES: u64 = size_of::<Self>() as u64;
@@ -152,5 +156,12 @@ impl<T: Float> Slots<T> {
                 false => self.0.cast().write(slot as usize, Narrow(point)),
             }
         }
+    }
+
+    /// Writes slots `2·pair` and the next at once. The first slot must be aligned to 16 bytes.
+    #[inline]
+    pub unsafe fn write_pair(self, pair: usize, points: [Point<T>; 2]) {
+        // SAFETY: the caller's promise.
+        unsafe { self.0.cast().write(pair, Pair(points)) }
     }
 }

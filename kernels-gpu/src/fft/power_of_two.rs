@@ -7,8 +7,10 @@
 use cuda_std::prelude::*;
 use cuda_std::tensor::opaque_word;
 
-use super::butterfly::{Twiddles, butterfly};
+use super::butterfly::{Twiddles, butterfly, turned};
 use super::point::Slots;
+use super::port::Run;
+use super::real::tangle_both;
 use super::{Format, Pass, Point, Seat, max_threads};
 
 pub const POINTS: usize = 16;
@@ -161,10 +163,52 @@ impl PowerOfTwo {
             self.later_stage(&exchange, to)
         }
     }
+
+    /// Writes every bin of a real line. Each thread hands over the later half of its points, and
+    /// makes two opposite bins from each of the others.
+    #[inline(always)]
+    unsafe fn store_untangled<T: Float>(&self, points: &Points<T>, seat: Seat, run: &Run) {
+        const PAIRS: usize = POINTS / 2;
+        let (pass, port, pitches) = (&self.pass, &self.pass.output, &self.exchanges.lines);
+        let (half, pitch) = (pass.len, pass.threads_per_line * pitches.butterfly);
+        let slots_of = |rank| Slots::all().skip(pitches.written_by(Seat { rank, ..seat }));
+        let (own, opposite) = (slots_of(seat.rank), slots_of(pass.threads_per_line - seat.rank));
+        let (re, im) = (pass.scale[0].cast(), pass.scale[1].cast());
+        // SAFETY: the caller's promise. A barrier lies between each write and read of a slot.
+        unsafe {
+            let root = Point::look_up(pass.mirrored_roots, (half - seat.rank) & (half - 1));
+            thread::sync_threads();
+            for i in 0..PAIRS {
+                own.write(i as u32 * pitch, points[PAIRS + i]);
+            }
+            thread::sync_threads();
+            if run.end == 0 {
+                return;
+            }
+            // The first point and the middle one are their own mirror images.
+            let mut mirrors = [points[0]; PAIRS];
+            for i in 0..PAIRS {
+                if i > 0 || seat.rank > 0 {
+                    mirrors[i] = opposite.read((PAIRS - 1 - i) as u32 * pitch);
+                }
+            }
+            if seat.rank == 0 {
+                let middle = (points[PAIRS] + points[PAIRS]).conj();
+                middle.scaled(re, im).store(port.address(run, half / 2));
+            }
+            let ends = port.address(run, 0).wrapping_add(port.address(run, half));
+            port.for_each::<PAIRS>(run, true, |i, at| {
+                let root = turned::<T, { 2 * POINTS }>(root, i);
+                let [low, high] = tangle_both(points[i], mirrors[i], root);
+                low.scaled(re, im).store(at);
+                high.scaled(re, im).store(ends.wrapping_sub(at));
+            });
+        }
+    }
 }
 
-/// For a pass with [plain](super::Port::is_plain) ports and no spectrum, as most are. The other
-/// kernel's branches cost it a fifth more instructions.
+/// For a pass with [plain](super::Port::is_plain) ports and no spectrum, as most are; the output
+/// may also be untangled. The other kernel's branches cost it a fifth more instructions.
 #[kernel(T = [f32, f64], max_threads = max_threads(size_of::<T>()), min_blocks = 1)]
 pub unsafe fn fft_plain_power_of_two<T: Float>(job: PowerOfTwo) {
     let (pass, from) = (&job.pass, job.pass.input.seating.seat());
@@ -173,14 +217,17 @@ pub unsafe fn fft_plain_power_of_two<T: Float>(job: PowerOfTwo) {
         let points: Points<T> = pass.load(&pass.run(&pass.input, from), true);
         let to = pass.output.seating.seat();
         let points = job.transform(&points, from, to);
-        pass.store(&pass.run(&pass.output, to), &points, true);
+        let run = &pass.run(&pass.output, to);
+        match pass.output.format {
+            Format::Untangled => job.store_untangled(&points, to, run),
+            _ => pass.store(run, &points, true),
+        }
     }
 }
 
 #[kernel(T = [f32, f64], max_threads = max_threads(size_of::<T>()), min_blocks = 1)]
 pub unsafe fn fft_power_of_two<T: Float>(job: PowerOfTwo) {
     let (pass, mut convolves) = (&job.pass, u32::from(job.pass.spectrum != 0));
-    pass.prefetch.start(thread::block_idx_x());
     // SAFETY: the caller's promise. A barrier lies between each write and read of a slot.
     unsafe {
         let mut points: Points<T> = pass.load(&pass.seated_run(&pass.input), false);

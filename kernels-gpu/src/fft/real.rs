@@ -14,7 +14,14 @@ pub const THREADS: u32 = 256;
 /// From the conjugates of those bins, it makes twice the conjugate of point `k`.
 #[inline(always)]
 pub fn tangle<T: Float>(own: Point<T>, mirror: Point<T>, root: Point<T>) -> Point<T> {
-    (own + mirror.conj()) + ((own - mirror.conj()) * root).quarter_turned()
+    tangle_both(own, mirror, root)[0]
+}
+
+/// [`tangle`] for `k` and for `half − k`, which share their product.
+#[inline(always)]
+pub fn tangle_both<T: Float>(own: Point<T>, mirror: Point<T>, root: Point<T>) -> [Point<T>; 2] {
+    let (even, odd) = (own + mirror.conj(), ((own - mirror.conj()) * root).quarter_turned());
+    [even + odd, (even - odd).conj()]
 }
 
 /// Contiguous rows of `half` tangled points, which become rows of `half + 1` bins.
@@ -46,7 +53,8 @@ pub unsafe fn fft_untangle<T: Float>(job: Untangle) {
     unsafe {
         let own = Point::look_up(input, k);
         let mirror = Point::look_up(input, if k == 0 { 0 } else { half - k });
-        tangle(mirror, own, Point { re: -root.re, ..root }).scaled(re, im).store(output(half - k));
-        tangle(own, mirror, root).scaled(re, im).store(output(k));
+        let [low, high] = tangle_both(own, mirror, root);
+        high.scaled(re, im).store(output(half - k));
+        low.scaled(re, im).store(output(k));
     }
 }

@@ -4,16 +4,17 @@ use cuda_std::prelude::*;
 use cuda_std::tensor::opaque_word;
 
 use super::butterfly::{Twiddles, butterfly};
+use super::mixed_radix::MixedRadix;
 use super::point::Slots;
-use super::{Pass, Point, Port};
+use super::{Point, Port};
 
 /// One thread's view of a stage.
 pub struct Stage<'a, T> {
-    pub pass: &'a Pass,
+    pub job: &'a MixedRadix,
     pub rank: u32,
     pub from: Slots<T>,
     pub to: Slots<T>,
-    /// The addresses of the line's first point if the stage reads or writes it there, or else 0.
+    /// The addresses of the line's first point, for a job that reads or writes it directly.
     pub input: u64,
     pub output: u64,
     /// The product of the radices so far, and its reciprocal.
@@ -69,20 +70,36 @@ impl<T: Float> Stage<'_, T> {
                 _ => self.term_by_term(radix),
             }
         }
-        (self.from, self.to, self.done, self.input) = (self.to, self.from, self.done * radix, 0);
+        (self.from, self.to, self.done) = (self.to, self.from, self.done * radix);
+    }
+
+    #[inline(always)]
+    unsafe fn read<const R: usize>(&self, first: u32, step: u32) -> [Point<T>; R] {
+        let (from, mut points) = (self.from.skip(first), [Point::ZERO; R]);
+        for r in 0..R {
+            // SAFETY: the caller's promise.
+            points[r] = unsafe { from.read(r as u32 * step) };
+        }
+        points
     }
 
     #[inline(always)]
     unsafe fn in_registers<const R: usize, const A: usize, const B: usize>(&mut self) {
-        let (pass, butterflies) = (self.pass, opaque_word(self.pass.len) / R as u32);
+        let (job, pass) = (self.job, &self.job.pass);
+        let butterflies = opaque_word(pass.len) / R as u32;
         let mut j = self.rank;
         while j < butterflies {
             // Hidden, or LLVM would keep their multiples in registers.
             let (butterflies, done) = (opaque_word(butterflies), opaque_word(self.done));
-            let (phase, mut points) = (j - quotient(j, self.reciprocal) * done, [Point::ZERO; R]);
+            let (mut phase, mut points) = (0, [Point::ZERO; R]);
             // SAFETY: the caller's promise; each output has a slot of its own.
             unsafe {
-                if self.input != 0 {
+                if done > 1 {
+                    phase = j - quotient(j, self.reciprocal) * done;
+                    let twiddles = Twiddles::load(pass.twiddles, done, phase);
+                    points = self.read(j, butterflies);
+                    twiddles.apply(&mut points);
+                } else if job.reads_directly {
                     for_each::<R>(&pass.input, self.input, [j, butterflies], |r, at| {
                         points[r] = Point::load(at)
                     });
@@ -90,20 +107,23 @@ impl<T: Float> Stage<'_, T> {
                         points[r].im *= pass.input_sign.cast();
                     }
                 } else {
-                    let from = self.from.skip(j);
-                    for r in 0..R {
-                        points[r] = from.read(r as u32 * butterflies);
-                    }
-                    if done > 1 {
-                        Twiddles::load(pass.twiddles, done, phase).apply(&mut points);
-                    }
+                    points = self.read(j, butterflies);
                 }
                 butterfly::<T, R, A, B>(&mut points);
-                if self.output != 0 {
+                if job.writes_directly && done == butterflies {
                     let (re, im) = (pass.scale[0].cast(), pass.scale[1].cast());
                     for_each::<R>(&pass.output, self.output, [j, done], |r, at| {
                         points[r].scaled(re, im).store(at)
                     });
+                } else if const { R.is_multiple_of(2) && Point::<T>::BYTES == 8 }
+                    && done == 1
+                    && job.pitch.is_multiple_of(2)
+                {
+                    // An even stride has bank conflicts, and pairs have half as many or none.
+                    let to = self.to.skip(j * R as u32);
+                    for pair in 0..R / 2 {
+                        to.write_pair(pair, [points[2 * pair], points[2 * pair + 1]]);
+                    }
                 } else {
                     let to = self.to.skip((j - phase) * R as u32 + phase);
                     for r in 0..R {
@@ -120,8 +140,9 @@ impl<T: Float> Stage<'_, T> {
     /// by term; neighbouring tasks read the same roots.
     #[inline(always)]
     unsafe fn term_by_term(&mut self, radix: u32) {
+        let pass = &self.job.pass;
         self.reciprocal = 1.0 / radix as f32;
-        let butterflies = quotient(self.pass.len, self.reciprocal);
+        let butterflies = quotient(pass.len, self.reciprocal);
         let (mut task, reciprocal) = (self.rank, 1.0 / butterflies as f32);
         while task < butterflies * (radix / 2 + 1) {
             let k = quotient(task, reciprocal);
@@ -130,10 +151,10 @@ impl<T: Float> Stage<'_, T> {
             // SAFETY: as in `in_registers`.
             unsafe {
                 let (mut cosines, mut sines, mut turn) = (from.read(0), Point::ZERO, 0);
-                let (mut low, mut high) = (butterflies, self.pass.len - butterflies);
+                let (mut low, mut high) = (butterflies, pass.len - butterflies);
                 while low < high {
                     turn = (turn + k).min((turn + k).wrapping_sub(radix));
-                    let root = Point::<T>::look_up(self.pass.twiddles, turn);
+                    let root = Point::<T>::look_up(pass.twiddles, turn);
                     let (a, b) = (from.read(low), from.read(high));
                     cosines = (a + b).mul_add(root.re, cosines);
                     sines = (b - a).mul_add(root.im, sines);
@@ -144,7 +165,7 @@ impl<T: Float> Stage<'_, T> {
                     to.write(radix - k, cosines - sines.quarter_turned());
                 }
             }
-            task += self.pass.threads_per_line;
+            task += pass.threads_per_line;
         }
     }
 }
