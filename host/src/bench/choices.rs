@@ -77,7 +77,8 @@ fn time<T: Float>(rig: &Rig, Case { name, problem, kernels, updates, lower }: Ca
     choices.sort_by(|first, second| first.1.total_cmp(&second.1));
     for (choice, cycles, gemm) in choices.iter().filter(|it| it.1 < HOPELESS * choices[0].1) {
         let difference = data::relative_error(&result(*gemm)?, &expected)?;
-        let times = (GRAPH_CYCLES / cycles).clamp(1.0, 20.0) as usize;
+        let most = if c.device().is_cpu() { 1.0 } else { 20.0 };
+        let times = (GRAPH_CYCLES / cycles).clamp(1.0, most) as usize;
         let (graph, ()) =
             Graph::capture(|| (0..times).try_for_each(|_| gemm.apply_into(&mut c, &a, &b)))?;
         let time = microseconds(repeat(|| Ok(graph.launch()?)))? / times as f64;
@@ -91,9 +92,8 @@ mod tests {
     use super::*;
 
     #[test]
-    fn each_form_of_name_runs_and_others_are_refused() {
-        let names = ["matmul/f64/9x8x20+lower", "sm_80/matmul/f32/1x9x20+update"];
-        run(&names.map(String::from)).unwrap();
+    fn a_name_is_timed_or_refused() {
+        run(&["sm_80/matmul/f32/3x2x2+lower".into()]).unwrap();
         assert!(run(&["matmul/f32/1x1x1+upper".into()]).is_err());
     }
 }

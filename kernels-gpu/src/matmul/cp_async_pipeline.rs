@@ -174,8 +174,9 @@ impl<A: Atom, S: WarpTiling, L: Majors> CpAsyncPipeline<A, S, L> {
             let (mut stage, mut free, steps) = (0, S::STAGES as u32 - 1, Self::DEPTH / A::K);
             let mut operands = Self::operands(stage);
             // With a short K most of the stage is zeros. Large tiles, and `f64` elements, leave
-            // no registers for a way of its own.
-            if Self::STRIPS < MOST_STRIPS && size_of::<A::Value>() < 8 && k_len <= Self::DEPTH / 2 {
+            // no registers for a way of its own, and with scalar arithmetic it would be long.
+            let has_room = Self::STRIPS < MOST_STRIPS && size_of::<A::Value>() < 8 && A::K >= 8;
+            if has_room && k_len <= Self::DEPTH / 2 {
                 for step in 0..steps / 2 {
                     if step * A::K < k_len {
                         Self::multiply(&mut sums, &Self::fragments(operands, step));
