@@ -60,12 +60,12 @@ impl<S: Number> Gemm<S> {
         self
     }
 
-    /// As [`only`](Self::only).
+    /// `only`, for the tests.
     pub fn __only_triangle(self, lower: bool) -> Self {
         self.only(if lower { Triangle::Lower } else { Triangle::Upper })
     }
 
-    /// As [`sparing`](Self::sparing).
+    /// `sparing`, for the tests.
     pub fn __sparing(self, multiprocessors: usize) -> Self {
         self.sparing(multiprocessors)
     }

@@ -22,10 +22,10 @@ fn subtraction<T: Number>() -> Gemm<T::Wide> {
 }
 
 /// The library's own choice, and each GPU kernel.
-fn each_way<T: Number>(
-    gemm: Gemm<T::Wide>,
+fn each_way<T: Number<Wide = S>, S: Number>(
+    gemm: Gemm<S>,
     splits: usize,
-) -> Result<Vec<(&'static str, Gemm<T::Wide>)>> {
+) -> Result<Vec<(&'static str, Gemm<S>)>> {
     let mut ways = gemm.__with_each_kernel::<T>(&Device::current()?, splits);
     ways.push(("the chosen kernel", gemm));
     Ok(ways)
@@ -39,7 +39,7 @@ fn check_update<T: Number>(side: usize, k: usize) -> Result<()> {
         let terms = if i.min(j) < k { 0 } else { k };
         host[[i, j]] - (0..terms).map(|t| host[[i, t]] * host[[t, j]]).sum::<f64>()
     });
-    for (kernel, gemm) in each_way::<T>(subtraction::<T>(), 1)? {
+    for (kernel, gemm) in each_way::<T, _>(subtraction::<T>(), 1)? {
         let a = start.copy()?;
         let (left, above) = (a.slice(s![k.., ..k])?, a.slice(s![..k, k..])?);
         gemm.apply_into(&mut a.slice(s![k.., k..])?, &left, &above)?;
@@ -89,7 +89,7 @@ fn check_triangle<T: Number>(
         (0..batches * m * n).map(|at| 0.5 - (0..k).map(|t| term(at, t)).sum::<f64>()).collect();
 
     let (gemm, mut skipping) = (subtraction::<T>().__only_triangle(lower).__sparing(1), 0);
-    for (kernel, gemm) in each_way::<T>(gemm, splits)? {
+    for (kernel, gemm) in each_way::<T, _>(gemm, splits)? {
         // With several matrices C is column-major, so that the kernels see the other triangle.
         let mut c = match batches {
             1 => Array::<T>::full([1, m, n], cuprum::Element::cast(0.5))?,
@@ -137,7 +137,7 @@ fn check_broadcast<T: Number>(batches: [&[usize]; 2], [m, n, k]: [usize; 3]) -> 
         let term = |t| left[&[batch, &[i, t]].concat()[..]] * right[&[batch, &[t, j]].concat()[..]];
         (0..k).map(term).sum::<f64>()
     });
-    for (kernel, gemm) in each_way::<T>(Gemm::new(), 1)? {
+    for (kernel, gemm) in each_way::<T, _>(Gemm::new(), 1)? {
         let found = values(&gemm.apply(&a, &b)?)?;
         assert!(found == expected.as_slice().unwrap(), "{kernel}, batches {batches:?}");
     }
