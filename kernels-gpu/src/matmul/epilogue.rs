@@ -150,9 +150,31 @@ impl<Sum: Number, const N: usize> Strip<'_, Sum, N> {
         }
     }
 
+    /// Writes partial sums as they lie in the registers: each lane's whose first element exists.
+    #[inline(always)]
+    unsafe fn store_fragments(&self, problem: &Problem, task: &Task, number: u32) {
+        let (rows, columns) = (problem.tile[0] as usize, problem.tile[1] as usize);
+        let (down, across) = Self::corner();
+        let strip = (number as usize * rows + self.row - task.row) * columns;
+        let start = strip + (self.column - task.column) * 16 + warp::lane_id() as usize * N;
+        let to = (problem.partials as *mut Sum).wrapping_add(start).cast::<Vector<Sum, N>>();
+        let room = problem.n.saturating_sub(self.column + across).min(columns) as u32;
+        let room = if self.row + down < problem.m { room } else { 0 };
+        for j in 0..self.fragments.len() {
+            if ((Self::WIDTH * j) as u32) < room {
+                // SAFETY: inside this task's tile.
+                unsafe { *to.add(32 * j) = Vector(self.fragments[j]) };
+            }
+        }
+    }
+
     /// Writes the strip of a task whose K is split.
     #[inline(always)]
     pub unsafe fn store_partial(&self, problem: &Problem, task: &Task, number: u32) {
+        if size_of::<Sum>() == 4 {
+            // SAFETY: the caller's promise.
+            return unsafe { self.store_fragments(problem, task, number) };
+        }
         let tile = problem.partial::<Sum>(task, number);
         // SAFETY: partial sums have whole tiles, so every pair is whole.
         unsafe { self.store_pairs(&tile, 0, (problem.m, problem.n), |sum| sum) };

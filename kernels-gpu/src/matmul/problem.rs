@@ -150,6 +150,9 @@ pub struct Problem {
     pub split_len: usize,
     /// Where the splits' sums go: a tile for each of those tasks, in order.
     pub partials: u64,
+    /// Whether such a tile holds fragments of 16 rows by 8 columns, each lane after lane, rather than
+    /// rows. The tensor cores' `f32` sums do: a row of a fragment is too short for an efficient store.
+    pub partials_in_fragments: bool,
     /// The address of the fallback flags, or 0. When one is set, the bf16x3 kernel
     /// returns at once, and the fallback kernel that is launched after it does the work.
     pub fallback_flags: u64,

@@ -1,8 +1,13 @@
 //! The split-K reduction: from the partial sums of each split to C.
 
+use core::array::from_fn;
+
+use cuda_std::number::DType;
 use cuda_std::prelude::*;
 
-use super::problem::{Formats, In, Problem};
+use super::Vector;
+use super::problem::{Formats, In, Problem, Task};
+use super::tile_grid::divide;
 
 pub const THREADS: usize = 128;
 
@@ -25,6 +30,10 @@ pub unsafe fn matmul_reduce_splits<F: Formats>(problem: Problem) {
     let first =
         (problem.partials as *const F::Sum).wrapping_add(thread::block_idx_x() as usize * tile);
     let stride = problem.split_tiles as usize * tile;
+    if F::Sum::DTYPE == DType::F32 && problem.partials_in_fragments {
+        // SAFETY: the caller's promise.
+        return unsafe { add_fragments::<F>(&problem, &task, first.cast(), stride / 4) };
+    }
 
     let mut element = thread::block_idx_y() * THREADS as u32 + thread::thread_idx_x();
     while element < rows * columns {
@@ -36,7 +45,8 @@ pub unsafe fn matmul_reduce_splits<F: Formats>(problem: Problem) {
         if column < problem.n {
             // SAFETY: in bounds, and every split wrote this element.
             unsafe {
-                let sum = add_in_order(first.wrapping_add(element as usize), stride, splits);
+                let [sum] =
+                    add_in_order(first.wrapping_add(element as usize), stride, splits, |sum| [sum]);
                 problem.store_final::<F>(problem.c.at(task.batch, row, column), sum);
             }
         }
@@ -44,21 +54,60 @@ pub unsafe fn matmul_reduce_splits<F: Formats>(problem: Problem) {
     }
 }
 
-/// The sum of `count` values that lie `stride` apart.
+/// For partial sums in fragments. A thread takes one lane's four, and a warp two rows of lanes from
+/// each of four neighbouring fragments, so that both its loads and its stores fill whole lines.
 #[inline(always)]
-unsafe fn add_in_order<Sum: Number>(mut from: *const Sum, stride: usize, count: usize) -> Sum {
+unsafe fn add_fragments<F: Formats>(
+    problem: &Problem,
+    task: &Task,
+    first: *const Vector<F::Sum, 4>,
+    stride: usize,
+) {
+    let [rows, columns] = problem.tile;
+    let mut number = thread::block_idx_y() * THREADS as u32 + thread::thread_idx_x();
+    while number < rows * columns / 4 {
+        let (fragment, lane) =
+            (number / 128 * 4 + number / 8 % 4, number / 32 % 4 * 8 + number % 8);
+        let (strip, across) = divide(fragment, columns / 8);
+        let row = task.row + (16 * strip + lane / 4) as usize;
+        let column = task.column + (8 * across + lane % 4 * 2) as usize;
+        if row < problem.m && column < problem.n {
+            let from = first.wrapping_add((32 * fragment + lane) as usize);
+            // SAFETY: every split wrote these four, and only those in bounds go to C.
+            unsafe {
+                let sums = add_in_order(from, stride, problem.splits as usize, |sums| sums.0);
+                for i in 0..4 {
+                    let (row, column) = (row + i / 2 * 8, column + i % 2);
+                    if row < problem.m && column < problem.n {
+                        problem.store_final::<F>(problem.c.at(task.batch, row, column), sums[i]);
+                    }
+                }
+            }
+        }
+        number += thread::grid_dim_y() * THREADS as u32;
+    }
+}
+
+/// The sums of `count` groups of values that lie `stride` apart.
+#[inline(always)]
+unsafe fn add_in_order<Group: Copy, Sum: Number, const N: usize>(
+    mut from: *const Group,
+    stride: usize,
+    count: usize,
+    values: impl Fn(Group) -> [Sum; N],
+) -> [Sum; N] {
     /// The loads in flight for each thread.
     const BATCH: usize = 8;
-    let (mut sum, mut left) = (Sum::ZERO, count as i32);
+    let (mut sums, mut left) = ([Sum::ZERO; N], count as i32);
     while left > 0 {
-        let parts: [_; BATCH] = core::array::from_fn(|i| {
+        let parts: [_; BATCH] = from_fn(|i| {
             // SAFETY: the caller's promise.
-            let part = if (i as i32) < left { unsafe { *from } } else { Sum::ZERO };
+            let part = if (i as i32) < left { values(unsafe { *from }) } else { [Sum::ZERO; N] };
             from = from.wrapping_add(stride);
             part
         });
-        sum = parts.iter().fold(sum, |sum, part| part.mul_add(Sum::ONE, sum));
+        sums = from_fn(|j| parts.iter().fold(sums[j], |sum, part| part[j].mul_add(Sum::ONE, sum)));
         left -= BATCH as i32;
     }
-    sum
+    sums
 }

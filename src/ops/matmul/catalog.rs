@@ -173,7 +173,7 @@ static VARIANTS: LazyLock<Vec<Variant>> = LazyLock::new(|| {
         cp_async::<_, AmpereF64, Medium>(matmul_ampere_f64, Exact, 62.0),
         cp_async::<_, AmpereF64, Small>(matmul_ampere_f64, Exact, 58.0),
         cp_async::<_, AmpereF64, Thin>(matmul_ampere_f64, Exact, 50.0),
-        cp_async::<_, Single, Thin>(matmul_ampere_f32, Exact, 60.0),
+        cp_async::<_, Single, Thin>(matmul_ampere_f32, Exact, 46.0),
         simt::<In<f64, f64>>(40.0),
         simt::<In<f32, f32>>(75.0),
         simt::<In<f16, f32>>(75.0),

@@ -15,8 +15,11 @@ const CACHE: f64 = 48.0;
 /// The cycles that one more kernel adds.
 const LAUNCH: f64 = 8000.0;
 
-/// The cycles of a load that a thread waits for.
-const LATENCY: f64 = 600.0;
+/// The cycles of a load that a thread waits for, from the L2 cache and from memory.
+const LATENCY: [f64; 2] = [500.0, 1100.0];
+
+/// The cycles that memory takes to fill the L2 cache.
+const CACHE_FILL: f64 = 20_000.0;
 
 #[derive(Clone, Copy, PartialEq)]
 pub struct Size {
@@ -149,8 +152,18 @@ impl Model {
         let alone = turns.min(resident) * variant.threads() < 256;
         let arithmetic = self.arithmetic * if alone { 1.15 } else { 1.0 };
         // A cluster's blocks share the loading of B. Unaligned rows are copied in smaller pieces.
-        let lines =
-            rows.min(a.lines as f64) + columns.min(b.lines as f64) / variant.cluster() as f64;
+        let weight = |side: Side| {
+            let is_in_place = variant.inputs != Inputs::Bf16x3 && side.meets(variant.needs);
+            // TMA slows down where a row straddles cache lines, and more where it straddles sectors.
+            match side.alignment {
+                _ if variant.family != Family::Tma || !is_in_place => 1.0,
+                128.. => 1.0,
+                32.. => 1.2,
+                _ => 1.8,
+            }
+        };
+        let lines = rows.min(a.lines as f64) * weight(a)
+            + columns.min(b.lines as f64) * weight(b) / variant.cluster() as f64;
         let in_pieces = variant.needs == Needs::Contiguous && !(a.aligned && b.aligned);
         let fetching = lines * bytes / CACHE * if in_pieces { 16.0 / bytes.max(4.0) } else { 1.0 };
         let moved = rows * columns * bytes * if reads_c { 2.0 } else { 1.0 };
@@ -193,9 +206,14 @@ impl Model {
 
         let gathering = if sharers > 1 { 300.0 + 8.0 * sharers as f64 } else { 0.0 };
         let working = turns as f64 * (steps * step + 500.0 + gathering.min(400.0));
-        let waiting = turns.div_ceil(resident) as f64 * (2000.0 + steps * LATENCY + gathering);
-        // Memory is slower where each block takes a little of many rows.
-        let is_scattered = sharers > 1 && !size.longer().k_major;
-        self.total(working.max(waiting), self.memory * if is_scattered { 1.2 } else { 1.0 })
+        let latency = LATENCY[usize::from(self.memory > CACHE_FILL)];
+        let waiting = turns.div_ceil(resident) as f64 * (2000.0 + steps * latency + gathering);
+        // Memory is slower where each block takes a little of many rows, above all less than a line.
+        let slowdown = match slots * patch::SIDE * bytes {
+            _ if sharers == 1 || size.longer().k_major => 1.0,
+            128.. => 1.2,
+            _ => 1.45,
+        };
+        self.total(working.max(waiting), self.memory * slowdown)
     }
 }

@@ -140,6 +140,7 @@ impl Product {
             split_tiles: (tiles - whole_tiles) as u32,
             splits: splits as u32,
             tasks: tasks as u32,
+            partials_in_fragments: variant.family != Family::Simt && variant.sum == DType::F32,
             first_len,
             split_len,
             ..problem
@@ -253,7 +254,9 @@ impl Product {
             reads.iter().map(|array| array.read()).chain([self.c.0.update()]).collect();
         let (tiles, hardware) = (problem.split_tiles as usize, self.hardware(options));
         // Threads beyond those that fill the card would only add the cost of finding their tile.
-        let parts = (variant.tile[0].min(problem.m) * variant.tile[1])
+        let rows = variant.tile[0].min(problem.m);
+        let rows = if problem.partials_in_fragments { rows.next_multiple_of(16) / 4 } else { rows };
+        let parts = (rows * variant.tile[1])
             .min(2048 * hardware.multiprocessors / tiles + 1)
             .div_ceil(split_k::THREADS);
         let grid = Grid::new([tiles, parts], split_k::THREADS);

@@ -148,6 +148,7 @@ impl Product {
             first_len: 0,
             split_len: 0,
             partials: 0,
+            partials_in_fragments: false,
             fallback_flags: 0,
         }
     }

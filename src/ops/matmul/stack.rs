@@ -92,6 +92,8 @@ pub struct Side {
     pub contiguous: bool,
     pub quads: bool,
     pub aligned: bool,
+    /// The bytes, up to 128, that contiguous lines start on multiples of.
+    pub alignment: usize,
 }
 
 impl Side {
@@ -132,11 +134,15 @@ impl Form {
         self
     }
 
+    /// Has every low bit that some line's address may have.
+    fn starts(self) -> usize {
+        let [batch, line, _] = self.strides.map(|stride| stride.unsigned_abs() * self.size);
+        self.address as usize | batch | line
+    }
+
     /// Whether the lines are contiguous, and each starts on a multiple of `bytes`.
     fn has_lines_on(self, bytes: usize) -> bool {
-        let [batch, line, _] = self.strides.map(|stride| stride.unsigned_abs() * self.size);
-        (self.strides[2] == 1 || self.shape[2] == 1)
-            && (self.address as usize | batch | line).is_multiple_of(bytes)
+        (self.strides[2] == 1 || self.shape[2] == 1) && self.starts().is_multiple_of(bytes)
     }
 
     /// Whether the lines are contiguous, aligned, and follow one another upwards in memory.
@@ -161,6 +167,7 @@ impl Form {
             contiguous: stored.has_lines_on(4),
             quads: stored.has_quads(),
             aligned: stored.has_aligned_lines(),
+            alignment: 1 << (stored.starts() | ROW_BYTES).trailing_zeros(),
         }
     }
 

@@ -34,7 +34,8 @@ fn question(hardware: Hardware, dtype: DType, [batches, m, n, k]: [usize; 4]) ->
     let side = |lines, k_major, row: usize| {
         let (quads, aligned) = (row.is_multiple_of(4), (row * dtype.size()).is_multiple_of(16));
         let contiguous = (row * dtype.size()).is_multiple_of(4);
-        Side { lines, matrices: batches, k_major, contiguous, quads, aligned }
+        let alignment = 1 << ((row * dtype.size()) | 128).trailing_zeros();
+        Side { lines, matrices: batches, k_major, contiguous, quads, aligned, alignment }
     };
     let b = if n == 1 { side(1, true, k) } else { side(n, false, n) };
     let size = Size { batches, a: side(m, true, k), b, k, reads_c: false, triangle: None };
@@ -102,6 +103,30 @@ fn no_card_leaves_tiles_nearly_empty() {
             let choice = choose(hardware, F32, [rows, 9000, 9000]);
             assert!(choice.variant.tile[0] <= 16, "{hardware:?}, {rows} rows: {choice:?}");
         }
+    }
+}
+
+#[test]
+fn without_tensor_cores_one_row_is_not_padded_to_a_tile() {
+    let card = Hardware { arch: Arch::Sm80, ..H100 };
+    let (one, many) = (choose(card, F32, [1, 8192, 8192]), choose(card, F32, [16, 8192, 8192]));
+    assert_eq!((one.variant.family, one.split), (Family::Direct, SplitK::Even(32)));
+    assert_eq!(many.variant.family, Family::CpAsync);
+    assert_eq!(choose(H100, F32, [1, 8192, 8192]).variant.family, Family::CpAsync);
+}
+
+#[test]
+fn misaligned_rows_are_loaded_as_seldom_as_can_be() {
+    let Choice { variant, split, .. } = choose(H100, BF16, [3000, 200, 5000]);
+    assert_eq!((variant.tile, variant.cluster(), split), ([128, 256, 64], 2, SplitK::Even(5)));
+}
+
+#[test]
+fn the_direct_kernel_takes_short_sides() {
+    let cases =
+        [(F32, [1, 1_000_000, 16, 16]), (F32, [1, 2000, 1, 2000]), (F16, [262_144, 16, 16, 16])];
+    for (dtype, shape) in cases {
+        assert_eq!(question(H100, dtype, shape).choose().variant.family, Family::Direct);
     }
 }
 

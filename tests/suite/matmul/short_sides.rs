@@ -101,3 +101,16 @@ fn tf32_keeps_a_nan_with_the_smallest_payload() {
         Ok(())
     });
 }
+
+/// Ragged tiles whose K is split, in each layout of the partial sums.
+#[test]
+fn every_kernel_adds_up_the_splits_of_ragged_tiles() {
+    fn check_type<T: Number>() -> Result<()> {
+        let rng = &mut Rng::with_seed(11);
+        let mut kernels = Gemm::new().__with_each_kernel::<T>(&Device::current()?, 3).into_iter();
+        kernels.try_for_each(|(kernel, gemm)| {
+            check::<T>(rng, kernel, gemm, [1, 27, 77, 130], [Some(false); 2])
+        })
+    }
+    on_each_device(|| check_type::<f16>().and(check_type::<f32>()));
+}
