@@ -14,19 +14,6 @@ pub struct Hardware {
     pub f64_slowdown: usize,
 }
 
-/// What a product leaves unused of its card.
-#[derive(Clone, Copy, Debug)]
-pub struct Limits {
-    /// The newest kernels that it may run.
-    pub arch: Arch,
-    /// Multiprocessors.
-    pub spared: usize,
-}
-
-impl Limits {
-    pub const NONE: Self = Self { arch: Arch::Sm90a, spared: 0 };
-}
-
 impl Hardware {
     /// The card that the model's constants are from.
     pub const H100: Self = Self {
@@ -37,8 +24,9 @@ impl Hardware {
         f64_slowdown: 2,
     };
 
-    /// The CPU device runs the GPU's kernels as a very small Hopper would.
-    pub fn of(device: Device, limits: Limits) -> Self {
+    /// The CPU device runs the GPU's kernels as a very small Hopper would. No kernel may be newer than
+    /// `newest`.
+    pub fn of(device: Device, newest: Arch) -> Self {
         let gpu = device.card().map(|card| &card.gpu.properties);
         let whole = gpu.map_or(Self { multiprocessors: 4, ..Self::H100 }, |gpu| Self {
             arch: gpu.arch,
@@ -48,8 +36,8 @@ impl Hardware {
             f64_slowdown: gpu.f64_slowdown as usize,
         });
         // A cluster needs two.
-        let multiprocessors = whole.multiprocessors.saturating_sub(limits.spared).max(2);
-        Self { arch: whole.arch.min(limits.arch), multiprocessors, ..whole }
+        let multiprocessors = whole.multiprocessors.max(2);
+        Self { arch: whole.arch.min(newest), multiprocessors, ..whole }
     }
 
     /// The speed of `f64`, as a fraction of what it is on an H100.

@@ -20,10 +20,10 @@ mod variant;
 use cuprum_kernels::matmul::Scalar;
 pub(crate) use cuprum_kernels::matmul::Triangle;
 
-use self::hardware::Limits;
 use self::product::Options;
 use self::shapes::{Shapes, inner_size};
 use crate::array::{Shape, Untyped};
+use crate::backend::cuda::Arch;
 use crate::error::ensure;
 use crate::{AnyNumber, Array, DType, Number, Result};
 
@@ -61,7 +61,7 @@ pub struct Gemm<S> {
     beta: S,
     precision: Precision,
     triangle: Option<Triangle>,
-    limits: Limits,
+    newest: Arch,
     forced: Option<choose::Choice>,
 }
 
@@ -79,7 +79,7 @@ impl<S: Number> Gemm<S> {
             beta: S::ZERO,
             precision: Precision::Full,
             triangle: None,
-            limits: Limits::NONE,
+            newest: Arch::Sm90a,
             forced: None,
         }
     }
@@ -121,12 +121,6 @@ impl<S: Number> Gemm<S> {
         Self { triangle: Some(triangle), ..self }
     }
 
-    /// Plans for a card with this many multiprocessors fewer, so that persistent blocks leave them
-    /// to another stream.
-    pub(crate) fn sparing(self, multiprocessors: usize) -> Self {
-        Self { limits: Limits { spared: multiprocessors, ..self.limits }, ..self }
-    }
-
     /// [`apply_into`](Self::apply_into) for arrays of one type, whichever that is. They may be blocks
     /// of one matrix: C is copied only if it shares an element with A or B.
     pub(crate) fn update(&self, c: &Untyped, a: &Untyped, b: &Untyped) -> Result<()> {
@@ -141,7 +135,7 @@ impl<S: Number> Gemm<S> {
             beta: Scalar::new(self.beta),
             precision: self.precision,
             triangle: self.triangle,
-            limits: self.limits,
+            newest: self.newest,
             forced: self.forced,
         }
     }

@@ -26,7 +26,7 @@ impl<S: Number> Gemm<S> {
             let forced = Some(Choice { variant, split, whole_tiles: 2, swapped: false });
             (variant.name(), Self { forced, ..self })
         };
-        let hardware = Hardware::of(*device, self.limits);
+        let hardware = Hardware::of(*device, self.newest);
         catalog::usable(T::DTYPE, self.precision, hardware).map(force).collect()
     }
 
@@ -56,17 +56,12 @@ impl<S: Number> Gemm<S> {
 
     /// With only the kernels that an Ampere card has.
     pub fn __for_sm_80(mut self) -> Self {
-        self.limits.arch = Arch::Sm80;
+        self.newest = Arch::Sm80;
         self
     }
 
     /// `only`, for the tests.
     pub fn __only_triangle(self, lower: bool) -> Self {
         self.only(if lower { Triangle::Lower } else { Triangle::Upper })
-    }
-
-    /// `sparing`, for the tests.
-    pub fn __sparing(self, multiprocessors: usize) -> Self {
-        self.sparing(multiprocessors)
     }
 }

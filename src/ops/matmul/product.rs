@@ -6,11 +6,12 @@ use cuprum_kernels::matmul::{Pick, Problem, Scalar, TileGrid, Triangle, simt};
 use super::batches::Operand;
 use super::choose::{Choice, Question};
 use super::cost::Size;
-use super::hardware::{Hardware, Limits};
+use super::hardware::Hardware;
 use super::stack::Stack;
 use super::{Precision, catalog};
 use crate::array::Untyped;
 use crate::backend::cpu;
+use crate::backend::cuda::Arch;
 use crate::engine::builtin;
 use crate::engine::operand::Input;
 use crate::runtime::Access;
@@ -32,7 +33,8 @@ pub struct Options {
     pub beta: Scalar,
     pub precision: Precision,
     pub triangle: Option<Triangle>,
-    pub limits: Limits,
+    /// The newest kernels that it may run.
+    pub newest: Arch,
     pub forced: Option<Choice>,
 }
 
@@ -86,7 +88,7 @@ impl Product {
     }
 
     pub fn hardware(&self, options: &Options) -> Hardware {
-        Hardware::of(self.c.0.device(), options.limits)
+        Hardware::of(self.c.0.device(), options.newest)
     }
 
     pub fn size(&self, options: &Options) -> Size {

@@ -88,7 +88,7 @@ fn check_triangle<T: Number>(
     let updated: Vec<_> =
         (0..batches * m * n).map(|at| 0.5 - (0..k).map(|t| term(at, t)).sum::<f64>()).collect();
 
-    let (gemm, mut skipping) = (subtraction::<T>().__only_triangle(lower).__sparing(1), 0);
+    let (gemm, mut skipping) = (subtraction::<T>().__only_triangle(lower), 0);
     for (kernel, gemm) in each_way::<T, _>(gemm, splits)? {
         // With several matrices C is column-major, so that the kernels see the other triangle.
         let mut c = match batches {
