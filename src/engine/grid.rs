@@ -128,6 +128,10 @@ pub(crate) fn work_of<P: Copy>(
     kernels::launch(device, &kernel.entry, dimensions, bytes).map(Some)
 }
 
+/// How far a prefetch is ahead, in bytes for each multiprocessor: about what memory delivers while one
+/// load is under way.
+const PREFETCH_BYTES: usize = 16 << 10;
+
 pub(crate) fn knob(name: &str, usual: usize) -> usize {
     std::env::var(name).map_or(usual, |text| text.parse().unwrap())
 }
@@ -138,10 +142,7 @@ pub(crate) fn prefetch(array: &Untyped, block_bytes: usize) -> Prefetch {
         return Prefetch::default();
     };
     let (address, bytes) = (array.address(), array.layout.len() * array.dtype.size());
-    let ahead = card.gpu.properties.multiprocessors as usize * knob("T_AHEAD", 16) * 1024;
-    if ahead == 0 {
-        return Prefetch::default();
-    }
+    let ahead = card.gpu.properties.multiprocessors as usize * PREFETCH_BYTES;
     let (first, end) = (address + ahead as u64, address + bytes as u64);
     Prefetch { first, end, block_bytes: block_bytes as u32 }
 }

@@ -136,6 +136,10 @@ fn sanitize_the_short_cuts() -> Result<()> {
             let x = Array::from_slice(&Vec::from_iter(numbers))?.reshape(shape)?;
             let kernels = |axis: i32| Transform::along(axis).__with_kernels(shared_bytes, 1 << 20);
             check(rfft(&x, kernels(1))?, rfft(&x, 1)?)?;
+            for row in rfft(&x, kernels(1))?.to_vec()?.chunks(shape[1] / 2 + 1) {
+                // With -0 there, the angle of a negative bin would be -π.
+                assert_eq!(row[shape[1] / 2].im.to_bits(), 0, "{shape:?}");
+            }
             check(ihfft(&x, kernels(1))?, ihfft(&x, 1)?)?;
             let bins = rfft(&x, 1)?;
             check(rfft(&irfft(&bins, kernels(1))?, 1)?, rfft(&x, 1)?)?;

@@ -10,7 +10,7 @@ use cuda_std::tensor::opaque_word;
 use super::butterfly::{Twiddles, butterfly, turned};
 use super::point::Slots;
 use super::port::Run;
-use super::real::tangle_both;
+use super::real::untangle_both;
 use super::{Format, Pass, Point, Seat, max_threads};
 
 pub const POINTS: usize = 16;
@@ -199,7 +199,8 @@ impl PowerOfTwo {
             let ends = port.address(run, 0).wrapping_add(port.address(run, half));
             port.for_each::<PAIRS>(run, true, |i, at| {
                 let root = turned::<T, { 2 * POINTS }>(root, i);
-                let [low, high] = tangle_both(points[i], mirrors[i], root);
+                let [low, high] =
+                    untangle_both(points[i], mirrors[i], root, i == 0 && seat.rank == 0);
                 low.scaled(re, im).store(at);
                 high.scaled(re, im).store(ends.wrapping_sub(at));
             });

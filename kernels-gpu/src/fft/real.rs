@@ -19,9 +19,21 @@ pub fn tangle<T: Float>(own: Point<T>, mirror: Point<T>, root: Point<T>) -> Poin
 
 /// [`tangle`] for `k` and for `half − k`, which share their product.
 #[inline(always)]
-pub fn tangle_both<T: Float>(own: Point<T>, mirror: Point<T>, root: Point<T>) -> [Point<T>; 2] {
+fn tangle_both<T: Float>(own: Point<T>, mirror: Point<T>, root: Point<T>) -> [Point<T>; 2] {
     let (even, odd) = (own + mirror.conj(), ((own - mirror.conj()) * root).quarter_turned());
     [even + odd, (even - odd).conj()]
+}
+
+/// [`tangle_both`], which for the first point gives two bins that are real whatever it holds.
+#[inline(always)]
+pub fn untangle_both<T: Float>(
+    own: Point<T>,
+    mirror: Point<T>,
+    root: Point<T>,
+    is_first: bool,
+) -> [Point<T>; 2] {
+    let [low, high] = tangle_both(own, mirror, root);
+    if is_first { [Point::real(low.re), Point::real(high.re)] } else { [low, high] }
 }
 
 /// Contiguous rows of `half` tangled points, which become rows of `half + 1` bins.
@@ -53,7 +65,7 @@ pub unsafe fn fft_untangle<T: Float>(job: Untangle) {
     unsafe {
         let own = Point::look_up(input, k);
         let mirror = Point::look_up(input, if k == 0 { 0 } else { half - k });
-        let [low, high] = tangle_both(own, mirror, root);
+        let [low, high] = untangle_both(own, mirror, root, k == 0);
         high.scaled(re, im).store(output(half - k));
         low.scaled(re, im).store(output(k));
     }

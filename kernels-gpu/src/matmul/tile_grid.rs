@@ -66,7 +66,7 @@ impl TileGrid {
         let (side, folded) = (self.diagonal, self.folded());
         let below = number.checked_sub(folded.0 * folded.1);
         let (rows, columns) = if below.is_some() { (self.rows, self.columns) } else { folded };
-        let (band, within) = divide(below.unwrap_or(number), Self::BAND * columns);
+        let (band, within) = divide(below.unwrap_or(number), Self::BAND.min(rows) * columns);
         let top = band * Self::BAND;
         let (column, down) = divide(within, Self::BAND.min(rows - top));
         let (row, even) = (top + down, 1 - side % 2);

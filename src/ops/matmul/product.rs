@@ -9,7 +9,7 @@ use super::cost::Size;
 use super::hardware::Hardware;
 use super::stack::Stack;
 use super::{Precision, catalog};
-use crate::array::Untyped;
+use crate::array::{Layout, Shape, Untyped};
 use crate::backend::cpu;
 use crate::backend::cuda::Arch;
 use crate::engine::builtin;
@@ -111,10 +111,8 @@ impl Product {
         let question @ Question { size, dtype, .. } = self.question(options);
         let is_cpu = self.c.0.device().is_cpu();
         let is_float = matches!(dtype, DType::F16 | DType::BF16 | DType::F32 | DType::F64);
-        // Maps and reductions do not scale, and their operands' batches are whole or single.
-        let is_plain = options.alpha == Scalar::new(1u8)
-            && options.beta.is_zero()
-            && self.matrices().iter().all(|&count| count == 1 || count == size.batches);
+        // Maps and reductions do not scale.
+        let is_plain = options.alpha == Scalar::new(1u8) && options.beta.is_zero();
         let choice = match options.forced {
             Some(choice) => choice,
             None if is_plain && size.k == 1 => return self.multiply_elements(),
@@ -159,23 +157,51 @@ impl Product {
         if options.beta.is_zero() { self.c.0.overwrite() } else { self.c.0.update() }
     }
 
-    /// For a K of 1.
-    fn multiply_elements(&self) -> Result<()> {
-        let (a, b) = (&self.a.0, &self.b.transposed().0);
-        builtin::apply_into(arithmetic::mul::INSTANCES, &self.c.0, &[a, b].map(Input::Array))
+    /// C, A and B with the same batch axes, along which the operands broadcast.
+    fn with_batch_axes(&self) -> Result<[Untyped; 3]> {
+        let ([batches, ..], [a, b]) = (self.c.shape(), self.repeats);
+        let stacks = [(&self.c, 1), (&self.a, a), (&self.b, b)];
+        // A stack moves on with the digits of C's batch number that are worth from here to there.
+        let span = |(stack, repeats): (&Stack, usize)| repeats..repeats * stack.shape()[0];
+        let spans = stacks.into_iter().map(span).filter(|span| !span.is_empty());
+        let mut worths: Shape = spans.flat_map(|span| [span.start, span.end]).collect();
+        worths.extend([1, batches]);
+        worths.sort_unstable();
+        worths.dedup();
+        let [c, a, b] = stacks.map(|(stack @ Stack(array), repeats)| {
+            let batch = worths.windows(2).rev().map(|pair| {
+                let moves = span((stack, repeats)).contains(&pair[0]);
+                let matrices = if moves { pair[0] / repeats } else { 0 };
+                (pair[1] / pair[0], matrices as isize * array.layout.strides()[0])
+            });
+            let axes = batch.chain(array.layout.axes().skip(1));
+            Layout::from_axes(array.layout.offset, axes).map(|layout| array.view(layout))
+        });
+        Ok([c?, a?, b?])
     }
 
-    /// As a reduction over (batch, m, n, k), which the larger operand's layout orders.
+    /// The operands with the axes (batches…, m, n, k), and C with all but the last.
+    fn spread(&self) -> Result<[Untyped; 3]> {
+        let [c, a, b] = self.with_batch_axes()?;
+        let m_axis = c.shape().len() - 2;
+        let (left, right) = (a.layout.with_new_axis(m_axis + 1)?, b.layout.with_new_axis(m_axis)?);
+        Ok([c, a.view(left), b.view(right)])
+    }
+
+    /// For a K of 1.
+    fn multiply_elements(&self) -> Result<()> {
+        let [c, a, b] = self.spread()?;
+        let [a, b] =
+            [a, b].map(|it| it.view(it.layout.without_axes(|axis| axis == c.shape().len())));
+        builtin::apply_into(arithmetic::mul::INSTANCES, &c, &[&a, &b].map(Input::Array))
+    }
+
+    /// As a reduction over K, which the larger operand's layout orders.
     fn reduce(&self) -> Result<()> {
-        let spread = |stack: &Stack, axis| {
-            let [_, lines, k] = stack.shape();
-            let layout = stack.0.layout.broadcast_to(&[self.c.shape()[0], lines, k])?;
-            layout.with_new_axis(axis).map(|layout| stack.0.view(layout))
-        };
-        let (a, b) = (spread(&self.a, 2)?, spread(&self.b, 1)?);
+        let [c, a, b] = self.spread()?;
         let inputs =
             if a.layout.len() > b.layout.len() { [&a, &b] } else { [&b, &a] }.map(Input::Array);
-        builtin::fold_into(simt::dot::INSTANCES, &self.c.0, &inputs, &3.into())
+        builtin::fold_into(simt::dot::INSTANCES, &c, &inputs, &(-1).into())
     }
 
     fn call_library(&self, options: &Options) -> Result<()> {

@@ -87,7 +87,8 @@ impl Variant {
     /// on its own, can leave out what is outside a triangle.
     pub fn tiles(&self, m: usize, n: usize, triangle: Option<Triangle>) -> TileGrid {
         let down = m.div_ceil(self.tile[0]).next_multiple_of(self.cluster());
-        let triangle = triangle.filter(|_| self.tile[0] == self.tile[1] && self.cluster() == 1);
+        let skips_tiles = self.family != Family::Direct && self.cluster() == 1;
+        let triangle = triangle.filter(|_| skips_tiles && self.tile[0] == self.tile[1]);
         let narrow = |tiles: usize| u32::try_from(tiles).unwrap_or(u32::MAX);
         TileGrid::new(narrow(down), narrow(n.div_ceil(self.tile[1])), triangle)
     }

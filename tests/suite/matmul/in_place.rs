@@ -141,13 +141,16 @@ fn check_broadcast<T: Number>(batches: [&[usize]; 2], [m, n, k]: [usize; 3]) -> 
         let found = values(&gemm.apply(&a, &b)?)?;
         assert!(found == expected.as_slice().unwrap(), "{kernel}, batches {batches:?}");
     }
+    assert!(values(&a.matmul(&b)?)? == expected.as_slice().unwrap(), "batches {batches:?}");
     Ok(())
 }
 
 #[test]
 fn every_kernel_finds_its_matrices_in_batches_that_broadcast() {
     on_each_device(|| {
-        BATCHES.into_iter().try_for_each(|batches| check_broadcast::<i32>(batches, [3, 5, 4]))?;
+        for size in [[3, 5, 4], [2, 3, 1], [1, 1, 70]] {
+            BATCHES.into_iter().try_for_each(|batches| check_broadcast::<i32>(batches, size))?;
+        }
         check_broadcast::<f32>(BATCHES[0], [5, 8, 8])
     });
 }
