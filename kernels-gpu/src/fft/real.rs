@@ -24,7 +24,7 @@ fn tangle_both<T: Float>(own: Point<T>, mirror: Point<T>, root: Point<T>) -> [Po
     [even + odd, (even - odd).conj()]
 }
 
-/// [`tangle_both`], which for the first point gives two bins that are real whatever it holds.
+/// Twice the bins `k` and `half − k`. For the first point, both are real whatever it holds.
 #[inline(always)]
 pub fn untangle_both<T: Float>(
     own: Point<T>,
