@@ -132,10 +132,6 @@ pub(crate) fn work_of<P: Copy>(
 /// load is under way.
 const PREFETCH_BYTES: usize = 16 << 10;
 
-pub(crate) fn knob(name: &str, usual: usize) -> usize {
-    std::env::var(name).map_or(usual, |text| text.parse().unwrap())
-}
-
 /// For blocks that each read the next `block_bytes` of a contiguous array.
 pub(crate) fn prefetch(array: &Untyped, block_bytes: usize) -> Prefetch {
     let Some(card) = array.device().card().filter(|_| !array.storage.on_host) else {

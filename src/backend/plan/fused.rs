@@ -29,6 +29,9 @@ const SECTOR_THREADS: usize = 8;
 /// So few blocks leave most of a card idle. Their time is that of the loads which follow each other.
 const FEW_BLOCKS: u64 = 16;
 
+/// How far a cluster prefetches ahead: about what memory delivers while one load is under way.
+const PREFETCH_BYTES: u64 = 2 << 20;
+
 /// The most blocks that Hopper promises to run as a cluster.
 const CLUSTER: u64 = 8;
 
@@ -135,7 +138,7 @@ pub enum Header {
     ChunkLen = 8,
     ChunkBlocks = 9,
     PaddedRow = 12,
-    /// From a resident row to the one that it prefetches.
+    /// From a cluster's row to the one that it prefetches.
     RowsAhead = 15,
     Axes = 16,
 }
@@ -188,14 +191,11 @@ impl FusedPlan {
         let heavy = program.nodes.len() > HEAVY;
         let streamed = plan.ports.iter().filter(|port| port.is_streamed());
         let widest = streamed.map(|port| port.kind.bytes()).max().unwrap_or(1);
-        let light = program.nodes.len() <= LIGHT;
-        let lanes = (16 / widest).min(if heavy {
-            4
-        } else if light {
-            16
-        } else {
-            8
-        });
+        // Sixteen bytes that are stored one by one take two to four times as long as twice eight.
+        let lanes = match widest {
+            1 if program.nodes.len() <= LIGHT && plan.clone().stores_vectors(16) => 16,
+            _ => (16 / widest).min(if heavy { 4 } else { 8 }),
+        };
         let Tiling { shape, lengths } = plan.tile(lanes);
         let loaded = loaded_bytes(&plan.ports[..plan.inputs], |i| plan.axes[0].strides[i] != 0);
         let packets =
@@ -294,8 +294,7 @@ impl FusedPlan {
         builder.set(Header::SharerBits, &[sharers.ilog2().into()]);
         builder.set(Header::Count, &[order.count, end, chunk_len]);
         let row_bytes = order.count.max(1) * (held / width) as u64;
-        let ahead = crate::engine::grid::knob("T_ROWS", 16) as u64 * (128 << 10);
-        builder.set(Header::RowsAhead, &[ahead.div_ceil(row_bytes)]);
+        builder.set(Header::RowsAhead, &[PREFETCH_BYTES.div_ceil(row_bytes)]);
         builder.set(Header::ChunkBlocks, &Divisor::new(chunk_blocks).words());
         builder.set(Header::PaddedRow, &Divisor::new(order.padded_row).words());
         builder.finish(&lengths, chunk_blocks * order.chunks)

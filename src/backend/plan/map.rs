@@ -115,6 +115,12 @@ impl MapPlan {
         })
     }
 
+    /// Whether every output takes whole packets of `lanes`.
+    pub(super) fn stores_vectors(mut self, lanes: usize) -> bool {
+        self.tile(lanes);
+        (self.inputs..self.ports.len()).all(|i| !self.ports[i].is_gathered(i, &self.axes, 0, lanes))
+    }
+
     /// The word of a [`launch`](Self::launch)'s parameter that holds a port's address, and those that
     /// hold its scalar's [bits](super::Port::bits).
     pub fn words_of(port: usize) -> (usize, [usize; 2]) {

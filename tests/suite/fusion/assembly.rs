@@ -130,3 +130,8 @@ fn softmax_on_rows_that_take_a_cluster() {
     let ptx = assemble(BOTH, || input([64, 131_072])?.softmax(1));
     assert!(ptx.is_none_or(|ptx| has_cluster(&ptx)));
 }
+
+#[test]
+fn planes_of_bytes_from_pixels() {
+    assemble(&["STG"], || Array::<u8>::empty([LEN, 3])?.t().copy());
+}

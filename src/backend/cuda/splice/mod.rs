@@ -8,6 +8,7 @@ mod fold;
 mod map;
 mod reduce;
 mod spot;
+mod steps;
 mod template;
 mod text;
 
