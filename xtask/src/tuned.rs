@@ -43,11 +43,13 @@ impl Rule {
 
     pub fn check(&self, sass: &str, spills: u32) -> Result<()> {
         let Self { instruction, most_spills, .. } = self;
-        // An instruction matches with any further modifiers: LDG.E.128 matches LDG.E.128.CONSTANT.
-        let mut rests =
-            sass.split([' ', '\t', ';']).filter_map(|word| word.strip_prefix(instruction));
+        // An instruction matches with any further modifiers: LDS.128 matches Turing's LDS.U.128.
+        let is_match = |word: &str| {
+            let (mut found, mut wanted) = (word.split('.'), instruction.split('.'));
+            found.next() == wanted.next() && wanted.all(|wanted| found.any(|it| it == wanted))
+        };
         ensure!(
-            rests.any(|rest| rest.is_empty() || rest.starts_with('.')),
+            sass.split([' ', '\t', ';']).any(is_match),
             "it has no {instruction}, which {TABLE} requires"
         );
         ensure!(
@@ -68,6 +70,7 @@ mod tests {
         let holds = |row, spills| Rule::parse(row).unwrap().check(sass, spills).is_ok();
         assert!(holds("gemm\tDMMA\t8", 8) && holds("gemm\tLDGSTS.E.128\t0", 0));
         assert!(!holds("gemm\tDMMA\t8", 12) && !holds("gemm\tLDG\t0", 0));
+        assert!(holds("gemm\tLDGSTS.128\t0", 0) && !holds("gemm\tLDGSTS.E.64\t0", 0));
         assert!(Rule::parse("gemm\tDMMA").is_none());
     }
 }
