@@ -28,7 +28,7 @@
 #[path = "cpu.rs"]
 mod device;
 #[cfg(target_arch = "nvptx64")]
-#[path = "gpu.rs"]
+#[path = "gpu/mod.rs"]
 mod device;
 #[doc(hidden)]
 pub mod entry;
