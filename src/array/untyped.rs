@@ -123,10 +123,15 @@ impl Untyped {
 
     /// Whether the two may share an element.
     pub(crate) fn may_overlap(&self, other: &Untyped) -> bool {
-        Arc::ptr_eq(&self.storage, &other.storage) && {
-            let (ours, theirs) = (self.read().bytes, other.read().bytes);
-            ours.start.max(theirs.start) < ours.end.min(theirs.end)
-        }
+        self.storage.has_root_of(&other.storage) && self.read().overlaps(&other.read())
+    }
+
+    /// The layout, counted from the start of the storage's root, so that those of arrays that
+    /// overlap can be compared.
+    pub(crate) fn layout_in_root(&self) -> Layout {
+        let mut layout = self.layout;
+        layout.offset += self.storage.origin() / self.dtype.size();
+        layout
     }
 
     pub(crate) fn ensure_writable(&self, operation: &str) -> Result<()> {
@@ -136,7 +141,8 @@ impl Untyped {
             "`{operation}` cannot write to a broadcast or sliding-window view of shape {:?}, whose elements repeat; call `copy` first",
             self.shape()
         );
-        Ok(())
+        let named = |cause: &str| format!("`{operation}` {cause}");
+        self.storage.ensure_writable().map_err(|cause| cause.reworded(named))
     }
 
     /// Checks that this array can receive a result of `shape`.

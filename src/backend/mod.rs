@@ -27,3 +27,12 @@ pub fn get_or_try_init<T>(
         None => make().map(|value| cell.get_or_init(|| value)),
     }
 }
+
+/// Has `handler` run when the process exits, before the handlers that were registered earlier. The
+/// driver's are among those, and would crash a thread that is still inside it.
+pub fn at_exit(handler: extern "C" fn()) {
+    unsafe extern "C" {
+        safe fn atexit(handler: extern "C" fn()) -> std::ffi::c_int;
+    }
+    atexit(handler);
+}

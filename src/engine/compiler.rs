@@ -10,8 +10,8 @@ use rustc_hash::FxHashMap;
 use super::record::Function;
 use crate::Result;
 use crate::backend::cuda::{self, splice};
-use crate::backend::lock;
 use crate::backend::plan::{Blueprint, Node, Piece};
+use crate::backend::{at_exit, lock};
 use crate::runtime::{Card, kernels};
 
 /// The kernels that are kept. Each takes some kilobytes on the card, and more on the host.
@@ -227,14 +227,9 @@ static WORKER: LazyLock<Option<SyncSender<Job>>> = LazyLock::new(|| {
     };
     cuda::load_compiler();
     std::thread::Builder::new().name("cuprum-compiler".into()).spawn(work).ok()?;
-    // SAFETY: the handler only takes a lock that is never held for long.
-    unsafe { atexit(stop) };
+    at_exit(stop);
     Some(sender)
 });
-
-unsafe extern "C" {
-    fn atexit(handler: extern "C" fn()) -> std::ffi::c_int;
-}
 
 /// The driver takes itself apart when the process exits, and would crash a compile that is running.
 /// Its handlers were registered earlier, so they run after this one.

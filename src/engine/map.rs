@@ -19,9 +19,9 @@ pub(crate) fn result_place(kernel: &MapKernel, inputs: &[Input<'_>]) -> Result<(
 /// Whether writing `output` could change an element of `input` before its thread reads it.
 fn clobbers(output: &Untyped, kind: Kind, input: &Untyped) -> bool {
     let in_place = || {
-        let layout = input.layout.broadcast_to(output.shape());
+        let layout = input.layout_in_root().broadcast_to(output.shape());
         input.dtype.size() == output.dtype.size()
-            && layout.is_ok_and(|layout| layout.coincides_with(&output.layout))
+            && layout.is_ok_and(|layout| layout.coincides_with(&output.layout_in_root()))
     };
     output.may_overlap(input) && !(matches!(kind, Kind::Element(_)) && in_place())
 }

@@ -1,6 +1,8 @@
 //! Raw pointers and streams, both ways, so that other CUDA libraries can work on Cuprum's arrays
 //! with no copy. Everything lives in each device's primary context, as the CUDA runtime's does.
+//! [`dlpack`] exchanges whole arrays with libraries such as Python's.
 
+pub mod dlpack;
 mod ndarray;
 
 use std::any::Any;
@@ -9,10 +11,9 @@ use std::ffi::c_void;
 use crate::array::{Layout, Untyped};
 use crate::backend::cuda::Queue;
 use crate::error::{ensure, error};
+use crate::runtime::lending::PER_THREAD_STREAM;
 use crate::runtime::{Access, Storage, backlog, capture, order, restoring, work};
 use crate::{AnyElement, Array, Device, Graph, Result, Stream};
-
-const STREAM_PER_THREAD: usize = 2;
 
 /// An array that foreign work uses, for [`with_stream`].
 #[derive(Clone)]
@@ -127,7 +128,7 @@ pub unsafe fn array_from_ptr<T: AnyElement>(
 pub unsafe fn stream_from_raw(device: &Device, raw: *mut c_void) -> Result<Stream> {
     let card = device.card().ok_or_else(|| needs_gpu(*device))?;
     ensure!(
-        raw.addr() != STREAM_PER_THREAD,
+        raw.addr() != PER_THREAD_STREAM,
         InvalidInput,
         "cannot borrow CU_STREAM_PER_THREAD, which is another stream on each thread; create a stream instead"
     );

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::Storage;
 use super::ledger::Claim;
+use crate::Result;
 
 /// What work does to some bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -25,8 +26,25 @@ pub struct Access<'a> {
 }
 
 impl Access<'_> {
+    /// What it does to the storage's root.
+    #[inline]
     pub(super) fn claim(&self) -> Claim {
-        Claim { bytes: self.bytes.clone(), writes: self.how != Use::Read }
+        let origin = self.storage.origin();
+        let bytes = origin + self.bytes.start..origin + self.bytes.end;
+        Claim { bytes, writes: self.how != Use::Read }
+    }
+
+    /// Whether the two have a byte in common.
+    #[inline]
+    pub fn overlaps(&self, other: &Access<'_>) -> bool {
+        self.storage.has_root_of(other.storage)
+            && Claim { writes: true, ..self.claim() }.conflicts_with(&other.claim())
+    }
+
+    /// Fails for a write to read-only memory. All work is checked by this, to be run or captured.
+    #[inline]
+    pub(super) fn ensure_allowed(&self) -> Result<()> {
+        if self.how == Use::Read { Ok(()) } else { self.storage.ensure_writable() }
     }
 
     /// Whether nothing of the storage's earlier contents matters.

@@ -224,6 +224,9 @@ pub fn eagerly<R>(body: impl FnOnce() -> R) -> R {
 ///
 /// Outside a capture nothing waits that could be seen behind the runtime's back: through a guard,
 /// a raw pointer or a borrowed stream. Nor does the CPU's work, which is done when its call returns.
+/// Reading imported memory may wait, since its producer must not write it before a hand-over.
+///
+/// A write to shared memory never waits, so fusion may take different storages to be apart.
 pub fn offer<R>(
     stream: &Stream,
     touches: &[Touch<'_>],
@@ -233,9 +236,14 @@ pub fn offer<R>(
         return Ok(None);
     }
     if capture::is_active() {
+        if touches.iter().any(|&(storage, writes)| writes && storage.is_shared()) {
+            return Ok(None);
+        }
         return capture::backlog(stream).map(|backlog| Some(action(&backlog)));
     }
-    let is_hidden = |(storage, _): &Touch<'_>| !(storage.on_host || storage.is_exposed());
+    let is_hidden = |&(storage, writes): &Touch<'_>| {
+        !storage.on_host && (!storage.is_exposed() || (!writes && storage.window.is_some()))
+    };
     if stream.device().is_cpu() || stream.is_borrowed() || !touches.iter().all(is_hidden) {
         return Ok(None);
     }
@@ -252,7 +260,8 @@ pub fn offer<R>(
 
 /// Starts the deferred work that conflicts with a use of these storages.
 pub fn settle_touches<'a>(touches: impl IntoIterator<Item = Touch<'a>>) {
-    for (storage, writes) in touches.into_iter().filter(|(storage, _)| !storage.on_host) {
+    let may_be_marked = |(storage, _): &Touch<'_>| !storage.on_host || storage.is_shared();
+    for (storage, writes) in touches.into_iter().filter(may_be_marked) {
         let mut rivals = Rivals::new();
         for mark in &storage.state().marks {
             if (writes || mark.writes) && !mark.is_void() {

@@ -7,6 +7,7 @@ use std::sync::{LazyLock, OnceLock};
 
 use super::backlog::Backlogs;
 use super::kernels::Functions;
+use super::lending::Returned;
 use super::pool::Pool;
 use super::{Stream, capture, current, tables};
 use crate::backend::cuda::{self, Gpu, Space};
@@ -25,6 +26,7 @@ pub struct Card {
     pub pinned_pool: Pool,
     pub functions: Functions,
     pub backlogs: Backlogs,
+    pub(super) returned: Returned,
     default_stream: OnceLock<Stream>,
 }
 
@@ -48,6 +50,7 @@ fn cards() -> Result<&'static [Card]> {
             pinned_pool: Pool::new(gpu, Space::Host),
             functions: Functions::default(),
             backlogs: Backlogs::default(),
+            returned: Returned::default(),
             default_stream: OnceLock::new(),
         };
         Ok(cuda::gpus()?.iter().map(card).collect())

@@ -74,7 +74,7 @@ impl Graph {
         let executable = device.card().zip(stream.timeline()).map(build).transpose()?;
         let (mut accesses, mut private, mut recycled) = (Vec::new(), Vec::new(), Vec::new());
         for mut touched in recording.touched {
-            if Arc::get_mut(&mut touched.storage).is_some() {
+            if !touched.storage.is_shared() && Arc::get_mut(&mut touched.storage).is_some() {
                 let how = if touched.replaced { Use::Overwrite } else { Use::Update };
                 let bytes = 0..touched.storage.bytes;
                 private.push((touched.storage, bytes, how));
@@ -202,6 +202,7 @@ fn summarise(
         adjoins
     });
     let access = |Claim { bytes, writes }| {
+        let bytes = bytes.start - storage.origin()..bytes.end - storage.origin();
         (storage.clone(), bytes, if writes { Use::Update } else { Use::Read })
     };
     claims.into_iter().map(access).collect()

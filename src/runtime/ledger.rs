@@ -120,6 +120,12 @@ impl Ledger {
         self.0.retain(|pending| !pending.timeline.queue.gpu.is_lost());
     }
 
+    /// Forgets the work that the host knows to be over.
+    pub fn forget_finished(&mut self) {
+        self.forget_lost();
+        self.0.retain(|pending| !pending.timeline.has_completed(pending.tick));
+    }
+
     /// Waits for everything, and returns whether the memory is now certainly unused: a lost
     /// context runs nothing more.
     pub fn drain(&mut self) -> bool {

@@ -61,7 +61,7 @@ fn take_turn(
     awaited: &mut Awaited,
 ) -> Result<u64> {
     // Locking in the order of addresses cannot deadlock.
-    let address = |access: &Access<'_>| Arc::as_ptr(access.storage).addr();
+    let address = |access: &Access<'_>| std::ptr::from_ref(access.storage.root()).addr();
     let mut sorted = SmallVec::<[&Access<'_>; 8]>::new();
     accesses.iter().for_each(|access| sorted.push(access));
     sorted.sort_by_key(|access| address(access));
@@ -92,7 +92,7 @@ fn take_turn(
             earlier.any(|turn| turn.claim.conflicts_with(&claim))
         };
         state.sleepers += 1;
-        let woken = access.storage.turn_ended.wait_while(state, must_wait);
+        let woken = access.storage.root().turn_ended.wait_while(state, must_wait);
         state = woken.unwrap_or_else(PoisonError::into_inner);
         state.sleepers -= 1;
         note(&state, &claim, own, awaited);
@@ -109,13 +109,14 @@ fn end_turn(storage: &Storage, state: &mut State, ticket: u64) {
         None => {}
     }
     if state.sleepers > 0 {
-        storage.turn_ended.notify_all();
+        storage.root().turn_ended.notify_all();
     }
 }
 
-/// Whether the storage must be zeroed before this access.
+/// Whether the storage must be zeroed before this access. It fails if the access cannot be made.
 #[inline]
 fn needs_zeroing(access: &Access<'_>) -> Result<bool> {
+    access.ensure_allowed()?;
     if access.storage.is_initialised() || access.replaces_all() || access.bytes.is_empty() {
         return Ok(false);
     }

@@ -196,9 +196,11 @@ impl Pool {
 
     /// Frees all that no array needs.
     fn empty(&self) -> Result<()> {
+        let device = super::Device::cuda(self.gpu.ordinal)?;
         if self.space == Space::Device {
-            super::tables::clear(super::Device::cuda(self.gpu.ordinal)?);
+            super::tables::clear(device);
         }
+        super::lending::reclaim_all(device)?;
         free(self.change(|shelves| shelves.evict(0)));
         self.survey();
         self.gpu.ensure_alive()

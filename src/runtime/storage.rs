@@ -15,6 +15,7 @@ use super::device::Card;
 use super::ledger::Ledger;
 use super::order::Turn;
 use super::pool::Loan;
+use super::sharing::{self, Window};
 use super::work::Sink;
 use super::{Access, Device, Use, capture};
 use crate::backend::cpu::memory::Allocation;
@@ -37,6 +38,8 @@ enum Backing {
     Cpu(#[expect(dead_code, reason = "freed on drop")] Allocation),
     Pooled(Loan),
     Foreign(Box<dyn Any + Send + Sync>),
+    /// The storage's [`Window`] keeps it alive.
+    Window,
 }
 
 /// The memory that a storage is bound to.
@@ -66,8 +69,12 @@ pub struct Storage {
     scratch: AtomicBool,
     /// Whether code that Cuprum does not see may have its address.
     exposed: AtomicBool,
+    /// Whether it is a window or may be a window's root, so that another storage may have its bytes.
+    shared: AtomicBool,
+    pub(super) window: Option<Box<Window>>,
+    /// A window uses its root's instead.
     state: Mutex<State>,
-    /// Signalled when a turn ends.
+    /// Signalled when a turn in `state` ends.
     pub(super) turn_ended: Condvar,
 }
 
@@ -97,10 +104,10 @@ pub(super) enum Defect {
 impl Storage {
     /// A storage of `bytes`, which must fit an `isize`, with no memory yet.
     pub fn unbound(device: Device, bytes: usize) -> Arc<Self> {
-        Self::make(device, bytes, device.is_cpu())
+        Self::make(device, bytes, device.is_cpu(), None)
     }
 
-    fn make(device: Device, bytes: usize, on_host: bool) -> Arc<Self> {
+    fn make(device: Device, bytes: usize, on_host: bool, window: Option<Box<Window>>) -> Arc<Self> {
         Arc::new(Self {
             device,
             bytes,
@@ -110,6 +117,8 @@ impl Storage {
             initialised: AtomicBool::new(bytes == 0),
             scratch: AtomicBool::new(false),
             exposed: AtomicBool::new(false),
+            shared: AtomicBool::new(window.is_some()),
+            window,
             state: Mutex::default(),
             turn_ended: Condvar::new(),
         })
@@ -130,7 +139,7 @@ impl Storage {
             return Ok(storage);
         };
         let (loan, ledger) = card.pinned_pool.take(bytes, None)?;
-        let storage = Self::make(device, bytes, true);
+        let storage = Self::make(device, bytes, true, None);
         storage.adopt(Binding::pooled(device, loan), ledger);
         Ok(storage)
     }
@@ -164,6 +173,18 @@ impl Storage {
         let (storage, backing) = (Self::unbound(device, bytes), Backing::Foreign(owner));
         let binding = Binding { address, host, dma, capacity: 0, recycled: false, backing };
         storage.adopt(binding, Ledger::default());
+        storage.expose();
+        storage.set_initialised();
+        storage
+    }
+
+    /// The memory at `address`, which already holds its contents. The host's may be `pinned`.
+    pub(super) fn through(window: Window, device: Device, address: u64, pinned: bool) -> Arc<Self> {
+        let on_host = device.is_cpu();
+        let (host, dma) = (on_host.then_some(address), (pinned || !on_host).then_some(address));
+        let storage = Self::make(device, window.bytes.len(), on_host, Some(Box::new(window)));
+        let (capacity, recycled, backing) = (0, false, Backing::Window);
+        _ = storage.binding.set(Ok(Binding { address, host, dma, capacity, recycled, backing }));
         storage.expose();
         storage.set_initialised();
         storage
@@ -277,7 +298,7 @@ impl Storage {
     }
 
     pub(super) fn state(&self) -> MutexGuard<'_, State> {
-        lock(&self.state)
+        lock(&self.root().state)
     }
 
     /// Notes that its address is in other hands, so that work on it is never deferred again.
@@ -287,6 +308,15 @@ impl Storage {
 
     pub fn is_exposed(&self) -> bool {
         self.exposed.load(Relaxed)
+    }
+
+    /// Returns whether it was shared already.
+    pub(super) fn set_shared(&self) -> bool {
+        self.shared.swap(true, Relaxed)
+    }
+
+    pub(super) fn is_shared(&self) -> bool {
+        self.shared.load(Relaxed)
     }
 
     /// Whether it can outlive its handles' drop, as an input or a result of a graph.
@@ -386,6 +416,9 @@ impl std::panic::RefUnwindSafe for Storage {}
 
 impl Drop for Storage {
     fn drop(&mut self) {
+        if *self.shared.get_mut() {
+            sharing::withdraw(self);
+        }
         let state = self.state.get_mut().unwrap_or_else(PoisonError::into_inner);
         if let Some(Ok(binding)) = self.binding.take() {
             binding.release(std::mem::take(&mut state.ledger));

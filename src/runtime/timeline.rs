@@ -20,7 +20,7 @@ const REMEMBERED_WAITS: usize = 16;
 const CHECKPOINTS: usize = 8;
 
 /// An event, and the last tick before it.
-type Checkpoint = (Arc<Marker>, u64);
+pub type Checkpoint = (Arc<Marker>, u64);
 
 pub struct Timeline {
     pub queue: Queue,
@@ -133,6 +133,12 @@ impl Timeline {
         lock(&self.checkpoints).iter().find(|(_, reached)| *reached >= tick).cloned()
     }
 
+    /// An event that follows `tick`, unless that is known to be done.
+    pub fn cover(&self, tick: u64) -> Result<Option<Checkpoint>> {
+        let find = || self.checkpoint_after(tick).map_or_else(|| self.checkpoint(), Ok);
+        self.unless_done(tick, find).transpose()
+    }
+
     /// Makes later work here wait for `marker`, which covers `other` up to `reached`.
     pub fn wait(&self, marker: &Marker, other: &Timeline, reached: u64) -> Result<()> {
         self.queue.wait(marker)?;
@@ -149,10 +155,7 @@ impl Timeline {
         if self.id == other.id || lock(&self.waited).iter().any(covers) {
             return Ok(false);
         }
-        let find = || other.checkpoint_after(tick).map_or_else(|| other.checkpoint(), Ok);
-        let Some((marker, reached)) = other.unless_done(tick, find).transpose()? else {
-            return Ok(false);
-        };
+        let Some((marker, reached)) = other.cover(tick)? else { return Ok(false) };
         self.wait(&marker, other, reached).map(|()| true)
     }
 }

@@ -13,6 +13,9 @@ const NOT_READY: u32 = 600;
 const NON_BLOCKING: u32 = 1;
 const DISABLE_TIMING: u32 = 2;
 
+/// The legacy and the per-thread stream. Here they are ordinary ones, of the first card to use them.
+const DEFAULT_STREAMS: [Handle; 2] = [1, 2];
+
 #[derive(Clone)]
 pub enum Work {
     Copy { to: usize, from: usize, bytes: usize },
@@ -41,6 +44,10 @@ pub struct Stream {
 }
 
 impl Stream {
+    fn new(context: Context, priority: i32) -> Self {
+        Self { context, priority, queue: VecDeque::new(), done: 0, destroyed: false, full: false }
+    }
+
     pub fn queued(&self) -> usize {
         self.queue.iter().filter(|work| !matches!(work, Work::Wait(_))).count()
     }
@@ -55,6 +62,10 @@ pub struct Event {
 impl Machine {
     /// The end of a stream of the current context.
     pub fn end_of(&mut self, stream: Handle) -> Status<Point> {
+        if DEFAULT_STREAMS.contains(&stream) {
+            let context = self.context()?;
+            self.streams.entry(stream).or_insert_with(|| Stream::new(context, 0));
+        }
         let Stream { context, done, destroyed, ref queue, .. } = *find(&mut self.streams, stream);
         let count = done + queue.len();
         if destroyed {
@@ -131,8 +142,7 @@ export! {
         }
         let (context, handle) = (machine.context()?, machine.new_handle());
         machine.reserve(Some(context), setting("STREAM_BYTES", 0))?;
-        let new = Stream { context, priority, queue: VecDeque::new(), done: 0, destroyed: false, full: false };
-        machine.streams.insert(handle, new);
+        machine.streams.insert(handle, Stream::new(context, priority));
         give(stream, handle)
     }
 

@@ -144,6 +144,11 @@ macro_rules! forward {
         pub unsafe extern "C" fn $name($($argument: $type),*) -> CUresult {
             call_driver!($name($($argument: $type),*))
         }
+
+        // A shared library, such as a Python extension, would otherwise export it: other libraries
+        // could then bind to it in place of the driver's, and our calls to the driver's.
+        #[cfg(target_os = "linux")]
+        std::arch::global_asm!(concat!(".hidden ", stringify!($name)));
     )*};
 }
 
@@ -169,6 +174,9 @@ pub unsafe extern "C" fn cuGetErrorString(code: u32, text: *mut *const c_char) -
     unsafe { text.write(lock(&TEXTS).entry(code).or_insert_with(own).as_ptr()) };
     CUresult::CUDA_SUCCESS
 }
+
+#[cfg(target_os = "linux")]
+std::arch::global_asm!(".hidden cuGetErrorString");
 
 forward! {
     cuInit(flags: c_uint);

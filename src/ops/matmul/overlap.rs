@@ -1,4 +1,4 @@
-//! Whether two views of one storage share an element, when their rows interleave: two blocks of one
+//! Whether two views of one memory share an element, when their rows interleave: two blocks of one
 //! matrix usually do not.
 
 use smallvec::SmallVec;
@@ -10,7 +10,8 @@ const MOST_STEPS: usize = 64;
 
 /// Exact for blocks of one stack of matrices, transposed or not, and never wrongly false.
 pub fn shares_elements(a: &Untyped, b: &Untyped) -> bool {
-    a.may_overlap(b) && (a.dtype.size() != b.dtype.size() || meet(&a.layout, &b.layout))
+    a.may_overlap(b)
+        && (a.dtype.size() != b.dtype.size() || meet(&a.layout_in_root(), &b.layout_in_root()))
 }
 
 /// Whether some steps up from `a`'s lowest element and down from `b`'s highest cover the distance

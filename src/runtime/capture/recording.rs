@@ -56,6 +56,8 @@ pub struct Recording {
     pub touched: Vec<Touched>,
     /// Where each storage is in `touched`, by its address on the host's heap.
     places: HashMap<usize, usize>,
+    /// The places of the storages whose bytes others may have too.
+    shared: Vec<usize>,
     /// For each stream, the nodes that its next one must follow.
     pub(super) tails: HashMap<u64, Vec<usize>>,
     spares: Spares,
@@ -92,9 +94,21 @@ impl Touched {
 
 impl Recording {
     pub(super) fn new(id: Id) -> Self {
-        let (device, nodes, recorded, touched, places, tails, spares, backlog, failure) =
+        let (device, nodes, recorded, touched, places, shared, tails, spares, backlog, failure) =
             Default::default();
-        Self { id, device, nodes, recorded, touched, places, tails, spares, backlog, failure }
+        Self {
+            id,
+            device,
+            nodes,
+            recorded,
+            touched,
+            places,
+            shared,
+            tails,
+            spares,
+            backlog,
+            failure,
+        }
     }
 
     pub(super) fn ensure_device(&mut self, device: Device) -> Result<()> {
@@ -114,6 +128,7 @@ impl Recording {
         work: Work,
     ) -> Result<()> {
         self.ensure_device(sink.device)?;
+        accesses.iter().try_for_each(Access::ensure_allowed)?;
         for access in accesses.iter().filter(|access| !access.bytes.is_empty()) {
             if self.is_blank(access.storage) {
                 self.reserve(access.storage);
@@ -161,14 +176,17 @@ impl Recording {
         let mut after = self.tails.insert(stream, vec![node]).unwrap_or_default();
         for access in accesses.iter().filter(|access| !access.bytes.is_empty()) {
             let (place, claim) = (self.place_of(access.storage), access.claim());
+            let places = if self.shared.contains(&place) { &self.shared[..] } else { &[place] };
+            let aliases = places.iter().map(|&place| &self.touched[place]);
+            let aliases = aliases.filter(|alias| alias.storage.has_root_of(access.storage));
+            // A stream's own order needs no more edges, and the driver launches a plain chain fastest.
+            let elsewhere = aliases.flat_map(|it| &it.uses).filter(|last| last.stream != stream);
+            let conflicting = elsewhere.filter(|last| last.claim.conflicts_with(&claim));
+            after.extend(conflicting.map(|last| last.node));
             let touched = &mut self.touched[place];
             if std::mem::take(&mut touched.unused) {
                 touched.replaced = access.replaces_all();
             }
-            // A stream's own order needs no more edges, and the driver launches a plain chain fastest.
-            let elsewhere = touched.uses.iter().filter(|last| last.stream != stream);
-            let conflicting = elsewhere.filter(|last| last.claim.conflicts_with(&claim));
-            after.extend(conflicting.map(|last| last.node));
             touched.uses.retain(|last| {
                 !claim.covers(&last.claim) || (!claim.writes && last.stream != stream)
             });
@@ -191,6 +209,7 @@ impl Recording {
             if storage.born_in == Some(self.id) {
                 self.spares.watch(place, storage);
             }
+            self.shared.extend(storage.is_shared().then_some(place));
             self.touched.push(Touched {
                 storage: storage.clone(),
                 replaced,

@@ -13,12 +13,12 @@ use super::{SLOW, copied, driver, fill, filled};
 use crate::refusal::assert_fails;
 use crate::support::on_each_gpu;
 
-type Raw = *mut c_void;
+pub(super) type Raw = *mut c_void;
 
 /// Declares the driver's functions, each of which must succeed.
 macro_rules! foreign {
     ($($name:ident = $symbol:ident($($argument:ident: $type:ty),*);)*) => {$(
-        unsafe fn $name($($argument: $type),*) {
+        pub(super) unsafe fn $name($($argument: $type),*) {
             type Function = unsafe extern "C" fn($($type),*) -> u32;
             // SAFETY: the driver's signature; the caller keeps its contract.
             assert_eq!(unsafe { driver::<Function>(stringify!($symbol))($($argument),*) }, 0);
@@ -30,6 +30,8 @@ foreign! {
     allocate = cuMemAlloc_v2(address: &mut *mut u32, bytes: usize);
     free = cuMemFree_v2(address: usize);
     set_bytes = cuMemsetD8Async(to: *mut u32, byte: u8, bytes: usize, stream: Raw);
+    copy_bytes = cuMemcpyAsync(to: *mut u32, from: *mut u32, bytes: usize, stream: Raw);
+    await_stream = cuStreamSynchronize(stream: Raw);
     create_stream = cuStreamCreateWithPriority(stream: &mut Raw, flags: u32, priority: i32);
     destroy_stream = cuStreamDestroy_v2(stream: Raw);
     stream_priority = cuStreamGetPriority(stream: Raw, priority: &mut i32);
@@ -38,7 +40,7 @@ foreign! {
 }
 
 /// Runs `call` in the current device's context.
-fn in_context<R>(call: impl FnOnce(Raw) -> R) -> Result<R> {
+pub(super) fn in_context<R>(call: impl FnOnce(Raw) -> R) -> Result<R> {
     // SAFETY: no array is lent, and none is used.
     unsafe { interop::with_stream(&[], call) }
 }

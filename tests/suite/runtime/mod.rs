@@ -1,6 +1,7 @@
 //! Streams, events, graphs, guards and the pool: on each device, and against the mock driver.
 
 mod capture;
+mod dlpack;
 mod faults;
 mod graphs;
 #[cfg(target_os = "linux")]
