@@ -3,6 +3,7 @@
 # The programs are unpacked beside this script.
 #
 #   run            the commands, then the tests
+#   run python     only the Python extension, which needs NumPy, PyTorch, CuPy and JAX in python3
 #   run sanitize   the tests with `sanitize` in their names, under compute-sanitizer
 set -u
 cd "$(dirname "$0")" || exit
@@ -25,6 +26,10 @@ case "${1-}" in
     step ./cuprum matmul --device 0
     step ./tour
     step ./suite --quiet
+    step env PYTHONPATH="$PWD${PYTHONPATH:+:$PYTHONPATH}" python3 -B check
+    ;;
+python)
+    step env PYTHONPATH="$PWD${PYTHONPATH:+:$PYTHONPATH}" python3 -B check
     ;;
 sanitize)
     PATH="${CUPRUM_CUDA_BIN:+$CUPRUM_CUDA_BIN:}$PATH:/usr/local/cuda/bin"
@@ -43,7 +48,7 @@ sanitize)
     done
     ;;
 *)
-    echo "usage: $0 [sanitize]" >&2
+    echo "usage: $0 [python | sanitize]" >&2
     exit 2
     ;;
 esac

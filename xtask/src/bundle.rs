@@ -11,9 +11,12 @@ use crate::{cargo, root};
 
 const MOST_BYTES: u64 = 50 << 20;
 
+/// The name under which any Python finds examples/python's library.
+const EXTENSION: &str = "cuprum_example.abi3.so";
+
 pub fn run(release: bool) -> Result<()> {
     let executables = build(release)?;
-    for needed in ["cuprum", "suite"] {
+    for needed in ["cuprum", "suite", EXTENSION] {
         ensure!(
             executables.iter().any(|(_, name)| name == Path::new(needed)),
             "cargo built no `{needed}`"
@@ -31,7 +34,9 @@ pub fn run(release: bool) -> Result<()> {
     }
     let archive = bundle.join("programs.tar.gz");
     let names = executables.iter().map(|(_, name)| name);
-    tool(Command::new("tar").arg("-czf").arg(&archive).args(names).current_dir(&stripped))?;
+    let mut tar = Command::new("tar");
+    tar.arg("-czf").arg(&archive).args(names).current_dir(&stripped);
+    tool(tar.arg("-C").arg(root().join("examples/python")).arg("check"))?;
     let bytes = fs::copy(root().join("xtask/bundle-run.sh"), bundle.join("run"))?
         + archive.metadata()?.len();
     let mebibytes = bytes as f64 / f64::from(1 << 20);
@@ -54,7 +59,7 @@ fn tool(command: &mut Command) -> Result<()> {
 fn build(release: bool) -> Result<Vec<(PathBuf, PathBuf)>> {
     let mut cargo = cargo();
     // The whole workspace, so that features are those of `cargo test` and its build is reused.
-    cargo.args(["build", "--workspace", "--bins", "--examples", "--test", "suite"]);
+    cargo.args(["build", "--workspace", "--lib", "--bins", "--examples", "--test", "suite"]);
     cargo.arg("--message-format=json-render-diagnostics").args(release.then_some("--release"));
     let output = cargo.stderr(Stdio::inherit()).output().context("cannot run cargo")?;
     ensure!(output.status.success(), "the build failed");
@@ -63,9 +68,12 @@ fn build(release: bool) -> Result<Vec<(PathBuf, PathBuf)>> {
 }
 
 fn place(message: &Value) -> Option<(PathBuf, PathBuf)> {
-    let executable = message["executable"].as_str()?;
     let target = &message["target"];
     let (kind, name) = (target["kind"][0].as_str()?, target["name"].as_str()?);
+    if (kind, name) == ("cdylib", "cuprum_example") {
+        return Some((message["filenames"][0].as_str()?.into(), EXTENSION.into()));
+    }
+    let executable = message["executable"].as_str()?;
     let bundled =
         matches!((kind, name), ("bin", "cuprum") | ("test", "suite") | ("example", "tour"));
     bundled.then(|| (executable.into(), name.into()))

@@ -13,8 +13,9 @@ use crate::runtime::sharing::Import;
 pub unsafe fn import(managed: Managed) -> Result<Untyped> {
     let (tensor, read_only) = managed.contents()?;
     let (device, dtype) = (abi::device((tensor.device_type, tensor.device_id))?, tensor.dtype()?);
+    let size = dtype.size() as u64;
     // SAFETY: the caller's promise.
-    let (layout, size) = (unsafe { layout(tensor) }?, dtype.size() as u64);
+    let layout = unsafe { layout(tensor, size) }?;
     let addresses = if layout.len() == 0 {
         // Its pointer may be anything, and a slice needs an aligned one.
         size..size
@@ -49,7 +50,7 @@ fn too_wide(shape: &[usize], strides: &[impl std::fmt::Debug]) -> crate::Error {
 /// # Safety
 ///
 /// Its shape and its strides must each be null, or have `ndim` numbers.
-unsafe fn layout(tensor: &Description) -> Result<Layout> {
+unsafe fn layout(tensor: &Description, size: u64) -> Result<Layout> {
     let ndim =
         usize::try_from(tensor.ndim).ok().filter(|&ndim| ndim <= MAX_AXES).ok_or_else(|| {
             error!(Shape, "cannot import a tensor of {} axes; the limit is {MAX_AXES}", tensor.ndim)
@@ -71,10 +72,16 @@ unsafe fn layout(tensor: &Description) -> Result<Layout> {
 
     // An axis of one element may come with any stride.
     let axes = (contiguous.axes().zip(strides))
-        .map(|((len, usual), &stride)| (len, if len == 1 { usual } else { stride as isize }));
+        .map(|((len, usual), &stride)| (len, if len == 1 { usual } else { signed(stride, size) }));
     let reach = |(len, stride): (usize, isize)| (len - 1).saturating_mul(stride.unsigned_abs());
     if axes.clone().map(reach).fold(0, usize::saturating_add) >= isize::MAX as usize {
         return Err(too_wide(&shape, strides));
     }
     Layout::from_axes(axes.clone().filter(|&(_, stride)| stride < 0).map(reach).sum(), axes)
+}
+
+/// CuPy divides a negative stride in bytes by the element's size as if it had no sign.
+fn signed(stride: i64, size: u64) -> isize {
+    let bytes = (stride as u64).checked_mul(size);
+    bytes.map_or(stride, |bytes| bytes as i64 / size as i64) as isize
 }
