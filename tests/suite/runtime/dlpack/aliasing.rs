@@ -163,6 +163,8 @@ fn reading_an_import_fuses() {
     use crate::runtime::mock::calls;
     crate::isolated::on_mock(&[FUSE_ALWAYS], || {
         let memory = Memory::new(&[1, 2, 3, 4])?;
+        // Nothing is deferred before the pool knows the card's room.
+        Array::<u32>::empty([1])?;
         let launched = calls("cuLaunchKernelEx");
         let y = (memory.import(0..3)? * 2 + memory.import(1..4)?) * 10;
         assert_eq!(y.to_vec()?, [40, 70, 100]);
