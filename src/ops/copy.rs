@@ -106,6 +106,10 @@ impl Untyped {
         if self.device() == from.device() && !(between_memories && both_contiguous) {
             return self.assign(Input::Array(from));
         }
+        // An import may show the same bytes as another kind of memory.
+        if self.may_overlap(from) {
+            return self.copy_from(&from.copy()?);
+        }
         let source =
             || if self.device().is_cpu() { from.packed_for_host() } else { from.contiguous() };
         self.write_through("copy_from", |packed| transfer::copy(packed, &source()?))

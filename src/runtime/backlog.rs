@@ -242,7 +242,7 @@ pub fn offer<R>(
         return capture::backlog(stream).map(|backlog| Some(action(&backlog)));
     }
     let is_hidden = |&(storage, writes): &Touch<'_>| {
-        !storage.on_host && (!storage.is_exposed() || (!writes && storage.window.is_some()))
+        !(storage.on_host || storage.is_exposed() || (writes && storage.is_shared()))
     };
     if stream.device().is_cpu() || stream.is_borrowed() || !touches.iter().all(is_hidden) {
         return Ok(None);

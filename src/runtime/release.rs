@@ -40,7 +40,7 @@ struct State {
 static STATE: Mutex<State> =
     Mutex::new(State { watched: (0, 0), due: VecDeque::new(), dropping: false, stopped: false });
 
-/// Signalled when `due` or `dropping` changes.
+/// Signalled when the state changes.
 static CHANGED: Condvar = Condvar::new();
 
 /// The process that has the thread which drops owners. A forked child has not.
@@ -102,6 +102,7 @@ pub(super) fn catch_up() {
 /// Drops no more owners, and waits for one that is being dropped.
 pub fn stop() {
     lock(&STATE).stopped = true;
+    CHANGED.notify_all();
     if DROPPER.load(Relaxed) == process::id() {
         drop(wait_while(|state| state.dropping));
     }

@@ -185,7 +185,6 @@ impl Storage {
         let storage = Self::make(device, window.bytes.len(), on_host, Some(Box::new(window)));
         let (capacity, recycled, backing) = (0, false, Backing::Window);
         _ = storage.binding.set(Ok(Binding { address, host, dma, capacity, recycled, backing }));
-        storage.expose();
         storage.set_initialised();
         storage
     }

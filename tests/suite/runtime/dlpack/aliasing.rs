@@ -6,7 +6,7 @@ use cuprum::ErrorKind::{Borrowed, InvalidInput};
 use cuprum::{Array, Device, Graph, Grid, Result, Stream, launch, s};
 use fastrand::Rng;
 
-use super::{Memory, export, give_back};
+use super::{Memory, export, give_back, import};
 use crate::isolated::{FUSE_ALWAYS, on_mock_and_devices};
 use crate::kernels::streams::late_mix;
 use crate::refusal::assert_fails;
@@ -114,6 +114,20 @@ fn an_operation_sees_that_its_imports_overlap() {
         assert_eq!(Graph::capture(|| late.try_add_assign(&twin))?.0.kernel_count(), 1);
         let one = twin.slice(s![..1])?;
         assert_eq!(Graph::capture(|| apart.try_add_assign(&one))?.0.kernel_count(), 1);
+        Ok(())
+    });
+}
+
+#[test]
+fn a_mapped_array_that_comes_back_is_ordered_with_its_guards() {
+    on_mock_and_devices(&[], || {
+        let mut x = Array::<u32>::mapped([4])?;
+        x.host_mut()?.copy_from_slice(&[1, 2, 3, 4]);
+        let back = import(export(&x, Some(-1))?)?.into_array::<u32>()?;
+        let before = Array::from_slice(&[10; 4])? + &back;
+        x.host_mut()?[0] = 5;
+        x.slice(s![1..])?.copy_from(&back.slice(s![..3])?)?;
+        assert_eq!((before.to_vec()?, back.to_vec()?), (vec![11, 12, 13, 14], vec![5, 5, 2, 3]));
         Ok(())
     });
 }

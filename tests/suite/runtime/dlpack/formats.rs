@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use cuprum::ErrorKind::{Capture, InvalidInput, Shape, Unsupported};
 use cuprum::interop::dlpack::{self, Abi, Tensor};
-use cuprum::{Array, Complex, DType, Device, Graph, Result, bf16, f16, ops, s};
+use cuprum::{Array, Complex, DType, Device, Graph, Result, bf16, f16, fft, linalg, ops, s};
 
 use super::{DataType, Managed, Memory, export, give_back, import, is_deleted, view};
 use crate::isolated::on_mock_and_devices;
@@ -196,5 +196,38 @@ fn nothing_writes_a_read_only_import() {
         }
         // The flag belongs to the import, not to the memory.
         memory.import(0..4)?.assign(5)
+    });
+}
+
+/// An import is aligned only to its elements, and an operation must not claim to write its input.
+#[test]
+fn each_family_reads_a_read_only_import() {
+    let entry = |i: usize| if i.is_multiple_of(17) { 20.0 } else { ((i / 16 + i % 16) % 3) as f32 };
+    let values: Vec<f32> = (0..256).map(entry).collect();
+    type Operation = fn(&Array<f32>) -> Result<Array<f32>>;
+    let operations: [Operation; 9] = [
+        |x| x.softmax(1),
+        |x| x.cumsum(),
+        |x| x.sort(1),
+        |x| x.filter(&x.gt(1.0)?),
+        |x| Array::concatenate(&[x, x], 1),
+        |x| x.matmul(x),
+        |x| fft::rfft(x, 1)?.abs(),
+        |x| linalg::solve(x, x),
+        |x| linalg::cholesky(x),
+    ];
+    on_each_device(|| {
+        let bits = [0].into_iter().chain(values.iter().map(|value| value.to_bits()));
+        let askew = |it: &mut Managed| {
+            (it.flags, it.tensor.byte_offset, it.tensor.dtype) = (1, 4, DataType(2, 32, 1));
+        };
+        let managed = Memory::new(&Vec::from_iter(bits))?.offer([&[16, 16], &[]], (), askew);
+        let x = import(managed)?.into_array::<f32>()?;
+        let own = Array::from_slice(&values)?.reshape([16, 16])?;
+        for (number, operation) in operations.iter().enumerate() {
+            let error = (operation(&x)? - operation(&own)?).abs()?.max()?.item()?;
+            assert!(error < 1e-3, "operation {number} differs by {error}");
+        }
+        Ok(())
     });
 }

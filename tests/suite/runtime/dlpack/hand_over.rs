@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, mpsc};
 use std::thread;
 
 use cuprum::interop::{self, dlpack};
-use cuprum::{Array, Device, Result, Stream};
+use cuprum::{Array, Device, Result, Stream, s};
 
 use super::{Memory, export, give_back, import, is_deleted};
 use crate::hang::until;
@@ -170,6 +170,23 @@ fn an_import_lives_as_long_as_its_own_handles_and_exports() {
         assert!(!is_deleted(&owners[1]));
         drop(passed_on);
         until(|| is_deleted(&owners[1]));
+        Ok(())
+    });
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_host_that_runs_ahead_holds_few_large_imports() {
+    crate::isolated::on_mock(&[], || {
+        let (memory, owner) = (Memory::new(&[0])?, Arc::new(()));
+        for _ in 0..40 {
+            // Only its first element is there, and only that is used.
+            let x = memory.import_owned(0..1 << 26, owner.clone())?.slice(s![..1])?;
+            // Beside those that wait: this one, one in each of two threads' hands, and the test's.
+            assert!(Arc::strong_count(&owner) <= 8 + 4);
+            (0..20).try_for_each(|value| fill(&x, value, 0))?;
+        }
+        until(|| is_deleted(&owner));
         Ok(())
     });
 }
