@@ -52,7 +52,9 @@ impl Storage {
         let Import { device, addresses: Range { start, end }, pinned, read_only } = import;
         capture::forbid("import an array")?;
         release::catch_up();
-        let (root, base) = exported_at(start).unwrap_or_else(|| {
+        let own = exported_at(start);
+        let pinned = pinned || own.as_ref().is_some_and(|(it, _)| it.on_host && it.dma().is_some());
+        let (root, base) = own.unwrap_or_else(|| {
             // Its ledger outlives every import.
             OUTSIDE.state().ledger.forget_finished();
             (OUTSIDE.clone(), 0)

@@ -178,9 +178,10 @@ impl Storage {
         storage
     }
 
-    /// The memory at `address`, which already holds its contents. The host's may be `pinned`.
+    /// The memory at `address`, which already holds its contents. If it is `pinned`, both the
+    /// host and the driver can reach it.
     pub(super) fn through(window: Window, device: Device, address: u64, pinned: bool) -> Arc<Self> {
-        let on_host = device.is_cpu();
+        let on_host = pinned || device.is_cpu();
         let (host, dma) = (on_host.then_some(address), (pinned || !on_host).then_some(address));
         let storage = Self::make(device, window.bytes.len(), on_host, Some(Box::new(window)));
         let (capacity, recycled, backing) = (0, false, Backing::Window);

@@ -127,7 +127,10 @@ fn a_mapped_array_that_comes_back_is_ordered_with_its_guards() {
         let before = Array::from_slice(&[10; 4])? + &back;
         x.host_mut()?[0] = 5;
         x.slice(s![1..])?.copy_from(&back.slice(s![..3])?)?;
-        assert_eq!((before.to_vec()?, back.to_vec()?), (vec![11, 12, 13, 14], vec![5, 5, 2, 3]));
+        assert_eq!(
+            (before.to_vec()?, back.host()?.to_vec()),
+            (vec![11, 12, 13, 14], vec![5, 5, 2, 3])
+        );
         Ok(())
     });
 }
