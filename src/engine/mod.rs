@@ -11,6 +11,7 @@ pub mod cast;
 mod compiler;
 mod fuse;
 pub mod grid;
+pub mod look_back;
 mod lower;
 pub mod map;
 pub mod operand;

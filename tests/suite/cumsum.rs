@@ -1,7 +1,7 @@
 //! Running sums.
 
 use cuprum::ndarray::Axis;
-use cuprum::{Array, Device, Element, ErrorKind, Graph, Result, bf16, f16, ops, s};
+use cuprum::{Array, Device, Element, ErrorKind, Graph, INFER, Result, bf16, f16, ops, s};
 use fastrand::Rng;
 
 use crate::refusal::assert_fails;
@@ -57,7 +57,7 @@ fn every_type_and_axis_matches_ndarray() {
 fn sanitize_lengths_around_a_chunk_and_a_tile() {
     on_each_device(|| {
         let rng = &mut Rng::with_seed(39);
-        let shapes = [[32, 33], [33, 31], [1025, 2], [1, 4097], [0, 3]];
+        let shapes = [[32, 33], [33, 31], [1025, 2], [1, 4097], [257, 33], [0, 3]];
         shapes.iter().try_for_each(|shape| check::<f32>(rng, shape))
     });
 }
@@ -93,12 +93,18 @@ fn a_gpu_gives_the_bits_of_the_cpu() {
             ([1 << 18, 4], 0),
             ([1 << 18, 4], 1),
             ([1024; 2], 0),
+            ([1 << 12, 1 << 8], 1),
+            ([1 << 9, 1 << 11], 0),
+            ([1 << 6, 1 << 14], 0),
         ] {
             assert!(sums(shape, axis)? == Device::cpu().scope(|| sums(shape, axis))?, "{shape:?}");
         }
         // Four levels, and far more warps than the card holds.
         let long = Array::<f32>::random_normal([(1 << 25) + 3000], 1)?;
-        assert!(long.cumsum()?.to_vec()? == long.to(&Device::cpu())?.cumsum()?.to_vec()?);
+        for x in [long.clone(), long.reshape([INFER, 8])?] {
+            let expected = x.to(&Device::cpu())?.cumsum_axis(0)?;
+            assert!(x.cumsum_axis(0)?.to_vec()? == expected.to_vec()?, "{:?}", x.shape());
+        }
         Ok(())
     });
 }
@@ -109,7 +115,10 @@ fn sanitize_a_single_pass_gives_the_bits_of_the_cpu_in_each_launch() {
     const LEN: usize = 34_000;
     let mut rng = Rng::with_seed(41);
     let values: Vec<_> = (0..2 * LEN).map(|_| 0.99 + rng.f32() / 50.0).collect();
-    let scans = |x: &Array<f32>| Ok((x.cumsum()?, x.slice(s![..2100])?.cast::<f64>()?.cumprod()?));
+    let scans = |x: &Array<f32>| {
+        let wide = x.slice(s![..2100])?.cast::<f64>()?;
+        Ok((x.cumsum()?, [wide.cumprod()?, wide.reshape([INFER, 2])?.cumprod_axis(0)?]))
+    };
     on_each_device(|| {
         let mut x = Array::zeros([LEN])?;
         let (graph, (sums, products)) = Graph::capture(|| scans(&x))?;
@@ -118,7 +127,9 @@ fn sanitize_a_single_pass_gives_the_bits_of_the_cpu_in_each_launch() {
             graph.launch()?;
             let expected = scans(&x.to(&Device::cpu())?)?;
             assert!(sums.to_vec()? == expected.0.to_vec()?);
-            assert!(products.to_vec()? == expected.1.to_vec()?);
+            for (products, expected) in products.iter().zip(expected.1) {
+                assert!(products.to_vec()? == expected.to_vec()?);
+            }
         }
         Ok(())
     });

@@ -3,24 +3,34 @@
 use cuda_std::Complex;
 use cuda_std::number::AnyElement;
 use cuda_std::prelude::*;
+use cuda_std::tensor::opaque_word;
+use cuda_std::warp::FULL_MASK;
 
 use super::walk::{Addresses, THREADS, Visitor, Walk, advanced, thread_number};
+use crate::reduce::chain::{Chain, Four, LANES, SPAN, WARPS};
+use crate::scan::{self, CHUNK, Join};
 
 /// The elements of a mask that share a word.
 pub const WORD: usize = 32;
 
-/// One word of a mask as bits, and how many of them are set.
-#[elementwise]
-pub fn pack_mask(mask: &[bool], word: Index) -> (u32, u8) {
-    let flags = mask.chunks(WORD).nth(word.get()).unwrap_or_default();
+/// One word of a mask as bits. Past the mask's end they are 0.
+#[inline(always)]
+fn bits_of(mask: &[bool], word: usize) -> u32 {
+    let flags = mask.chunks(WORD).nth(word).unwrap_or_default();
     // SAFETY: any eight bools are a valid `u64`.
-    let bits = match unsafe { flags.align_to::<u64>() } {
+    match unsafe { flags.align_to::<u64>() } {
         // The product gathers the low bit of each byte in its top byte.
         ([], &[a, b, c, d], []) => u32::from_le_bytes(
             [a, b, c, d].map(|eight| (eight.wrapping_mul(0x0102_0408_1020_4080) >> 56) as u8),
         ),
         _ => flags.iter().rev().fold(0, |bits, &flag| bits << 1 | u32::from(flag)),
-    };
+    }
+}
+
+/// One word of a mask as bits, and how many of them are set.
+#[elementwise]
+pub fn pack_mask(mask: &[bool], word: Index) -> (u32, u8) {
+    let bits = bits_of(mask, word.get());
     (bits, bits.count_ones() as u8)
 }
 
@@ -91,55 +101,68 @@ pub unsafe fn compact_positions(job: Compact) {
     unsafe { job.walk.run(thread_number(), &Compacting(&job, |_, position: u64| position)) }
 }
 
-/// The words of the mask for which a warp of [`compact_flat`] has loads in flight.
-pub const FLAT_WORDS: usize = 16;
-
-/// The parameter of [`compact_flat`]. The words and their counts are as in [`Compact`].
+/// The parameter of [`compact_chained`].
 #[repr(C)]
 #[derive(Clone, Copy)]
-pub struct FlatCompact {
+pub struct ChainedCompact {
     pub input: u64,
+    pub mask: u64,
+    pub len: usize,
+    /// It has room for `len` elements.
     pub output: u64,
-    pub words: u64,
-    pub counts: u64,
-    pub word_count: usize,
+    /// The address of a `u64`, for the number of elements that were selected.
+    pub count: u64,
+    /// One row, with totals of `u64`.
+    pub chain: Chain,
 }
 
-/// [`compact`] for a contiguous input with the mask's own shape, which needs no walk.
-/// A lane takes one bit of each of its warp's words.
+/// The blocks on a multiprocessor, as a chunk of such elements in registers bounds them.
+const fn resident_blocks(element_bytes: usize) -> u32 {
+    if element_bytes == 8 { 4 } else { 7 }
+}
+
+/// Counts and copies what a contiguous mask selects from a contiguous input, in one pass. A lane packs
+/// one word of its warp's span, and moves one element of each word.
 ///
 /// # Safety
 ///
-/// As for [`compact`]. The grid must have whole warps, which cover the words.
-#[kernel(T = [u8, u16, u32, u64], max_threads = THREADS, min_blocks = 4)]
-pub unsafe fn compact_flat<T: Element>(job: FlatCompact) {
-    let (first, lane) = (thread_number() as usize / WORD * FLAT_WORDS, warp::lane_id());
-    if first >= job.word_count {
-        return;
-    }
-    let left = (job.word_count - first).min(FLAT_WORDS) as u32;
-    let (mut words, mut values) = ([0u32; FLAT_WORDS], [T::ZERO; FLAT_WORDS]);
-    // SAFETY: the caller's promise. No bit past the mask's end is set.
+/// The addresses must be as [`ChainedCompact`] describes them, and what is written must be apart from
+/// all else. Blocks must have [`scan::THREADS`] threads, and cover the spans.
+#[kernel(T = [u8, u16, u32, u64], max_threads = scan::THREADS, min_blocks = resident_blocks(size_of::<T>()))]
+pub unsafe fn compact_chained<T: Element>(job: ChainedCompact) {
+    let (lane, warp) = (warp::lane_id(), thread::thread_idx_x() as usize / LANES);
+    let spare = shared![Four<u64>; WARPS * CHUNK / 4].cast::<u64>().slice(warp * CHUNK, CHUNK);
+    // SAFETY: the caller's promise. A warp stays together, and reads only where the mask is set.
     unsafe {
-        for (i, word) in words.iter_mut().enumerate() {
-            if (i as u32) < left {
-                *word = *(job.words as *const u32).add(first + i);
+        let (row, span) = job.chain.draw_span();
+        if row > 0 {
+            return;
+        }
+        let mask = core::slice::from_raw_parts(job.mask as *const bool, job.len);
+        let bits = bits_of(mask, span * LANES + lane as usize);
+
+        // The elements arrive while the warp looks back.
+        let input = (job.input as *const T).wrapping_add(span * SPAN + lane as usize);
+        let mut values = [T::ZERO; CHUNK];
+        for (i, value) in values.iter_mut().enumerate() {
+            if warp::shuffle(FULL_MASK, bits, i as u32) & 1 << lane != 0 {
+                *value = *input.add(i * WORD);
             }
         }
-        let before = *(job.counts as *const u64).add(first) - u64::from(words[0].count_ones());
-        let input = (job.input as *const T).wrapping_add(first * WORD + lane as usize);
-        for i in 0..FLAT_WORDS {
-            if words[i] & 1 << lane != 0 {
-                values[i] = *input.add(i * WORD);
-            }
+        let total = u64::from(warp::reduce(FULL_MASK, bits.count_ones(), |a, b| a + b));
+        let before = job.chain.carry(Join::Sum, spare, (row, span), total);
+        if (span + 1) * SPAN >= job.len && lane == 0 {
+            *(job.count as *mut u64) = before + total;
         }
-        let (output, mut kept) = ((job.output as *mut T).add(before as usize), 0);
-        for i in 0..FLAT_WORDS {
-            if words[i] & 1 << lane != 0 {
-                let place = kept + (words[i] & ((1 << lane) - 1)).count_ones();
-                *output.add(place as usize) = values[i];
+
+        let (output, bits) = ((job.output as *mut T).add(before as usize), opaque_word(bits));
+        let mut kept = 0;
+        for (i, &value) in values.iter().enumerate() {
+            let word = warp::shuffle(FULL_MASK, bits, i as u32);
+            if word & 1 << lane != 0 {
+                *output.add((kept + (word & ((1 << lane) - 1)).count_ones()) as usize) = value;
             }
-            kept += words[i].count_ones();
+            kept += word.count_ones();
         }
     }
 }

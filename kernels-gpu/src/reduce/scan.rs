@@ -1,9 +1,12 @@
 //! Running sums or products along the middle axis of a contiguous `[outer, len, inner]` array.
 //!
-//! The axis is cut into short chunks, which threads add up from left to right. A first pass writes
-//! each chunk's total, the host has those scanned in the same way into *carries*, which leave out
-//! the chunk's own total, and a second pass adds each chunk's carry to its running sums. Both kernels
-//! keep that order, so they give the same bits; they differ in how they reach memory.
+//! The axis is cut into short chunks, which threads add up from left to right. The chunks' totals are
+//! scanned in the same way into *carries*, which leave out the chunk's own total, and each chunk's carry
+//! is added to its running sums. Every kernel keeps that order, so all give the same bits.
+//!
+//! A GPU takes one pass: the kernels here serve short lines, and [`chained_scan`](super::chained_scan)
+//! and [`column_scan`](super::column_scan) all others. The CPU pays dearly for a barrier, so it runs
+//! [`scan_direct`] twice, for the totals and for the sums.
 
 use cuda_std::__private::Divisor;
 use cuda_std::prelude::*;
@@ -20,6 +23,33 @@ pub const TILE: usize = THREADS as usize * CHUNK;
 
 const BANKS: usize = 32;
 
+/// How a scan joins two values.
+#[repr(u8)]
+#[derive(Clone, Copy, PartialEq)]
+pub enum Join {
+    Sum,
+    Product,
+}
+
+impl Join {
+    /// Joining this changes nothing, not even the sign of a zero.
+    #[inline(always)]
+    pub fn identity<A: Number>(self) -> A {
+        if self == Self::Product { A::ONE } else { (-0.0f32).cast() }
+    }
+
+    #[inline(always)]
+    pub fn of<A: Number>(self, a: A, b: A) -> A {
+        if self == Self::Product { a * b } else { a + b }
+    }
+
+    /// Calls `body` with `self` as a constant, so that its loops do not choose.
+    #[inline(always)]
+    pub fn fixed<R>(self, body: impl Fn(Self) -> R) -> R {
+        if self == Self::Product { body(Self::Product) } else { body(Self::Sum) }
+    }
+}
+
 /// One pass. A *group* is the `inner` chunks that lie interleaved in one stretch of memory; groups
 /// follow one another without gaps.
 #[repr(C)]
@@ -28,8 +58,8 @@ pub struct Scan {
     pub input: u64,
     /// Where the running sums go; 0 in the first pass.
     pub output: u64,
-    /// A `[groups, inner]` array of totals, which the first pass writes, or of the carries that the
-    /// second reads. A single chunk needs neither, and has 0.
+    /// For [`scan_direct`]: a `[groups, inner]` array of totals, which the first pass writes, or of the
+    /// carries that the second reads. A single chunk needs neither, and has 0.
     pub totals: u64,
     pub len: usize,
     pub inner: Divisor,
@@ -37,10 +67,9 @@ pub struct Scan {
     pub chunks: Divisor,
     pub chunk_len: usize,
     pub groups: usize,
-    /// For [`scan_staged`]: as many as fit a tile.
+    /// For [`scan_staged`]: those of as many whole lines as fit a tile.
     pub groups_per_block: usize,
-    /// Whether to multiply rather than add.
-    pub multiplies: bool,
+    pub join: Join,
     /// Whether each sum leaves out its own element, as a carry does.
     pub is_exclusive: bool,
 }
@@ -48,8 +77,8 @@ pub struct Scan {
 /// What one thread adds up.
 #[derive(Clone, Copy)]
 struct Chunk {
-    /// Its place among the totals.
-    number: usize,
+    /// How many precede it in its line.
+    along: usize,
     /// The position of its first element.
     start: usize,
     len: usize,
@@ -67,59 +96,44 @@ impl Scan {
         let (line, along) = self.chunks.divide(group);
         let skipped = along as usize * self.chunk_len;
         Chunk {
-            number,
+            along: along as usize,
             start: (line as usize * self.len + skipped) * self.inner() + column as usize,
             len: self.chunk_len.min(self.len - skipped),
         }
     }
 
-    /// Adds up or multiplies a chunk. `load` and `store` take a distance from its first element.
-    ///
-    /// # Safety
-    ///
-    /// The chunk must exist, and the totals must be `A`s.
+    /// A chunk's total. With a carry, its running results are stored too. `load` and `store` take a
+    /// distance from its first element.
     #[inline(always)]
-    unsafe fn accumulate<A: Number>(
+    fn accumulate<A: Number>(
         &self,
         chunk: Chunk,
+        carry: Option<A>,
         load: impl Fn(usize) -> A,
         store: impl Fn(usize, A),
-    ) {
-        // SAFETY: the caller's promise.
-        unsafe {
-            match self.multiplies {
-                true => self.fold(chunk, A::ONE, |a, b| a * b, load, store),
-                // Adding this changes nothing, not even the sign of a zero.
-                false => self.fold(chunk, (-0.0f32).cast(), |a, b| a + b, load, store),
-            }
-        }
+    ) -> A {
+        self.join.fixed(
+            #[inline(always)]
+            |join| self.fold(join, chunk, carry, &load, &store),
+        )
     }
 
-    /// # Safety
-    ///
-    /// As for [`accumulate`](Self::accumulate).
+    /// [`accumulate`](Self::accumulate), for a constant `join`.
     #[inline(always)]
-    unsafe fn fold<A: Number>(
+    fn fold<A: Number>(
         &self,
+        join: Join,
         chunk: Chunk,
-        identity: A,
-        combine: impl Fn(A, A) -> A,
+        carry: Option<A>,
         load: impl Fn(usize) -> A,
         store: impl Fn(usize, A),
-    ) {
-        let (inner, first_pass) = (self.inner(), self.output == 0);
-        let total = (self.totals as *mut A).wrapping_add(chunk.number);
-        let carry = match first_pass || self.totals == 0 {
-            true => identity,
-            // SAFETY: the caller's promise.
-            false => unsafe { *total },
-        };
-        let (mut sum, mut done) = (identity, 0);
+    ) -> A {
+        let (inner, mut sum, mut done) = (self.inner(), join.identity(), 0);
         let mut absorb = |at: usize, value: A| {
             let before = sum;
-            sum = combine(sum, value);
-            if !first_pass {
-                store(at * inner, combine(carry, if self.is_exclusive { before } else { sum }));
+            sum = join.of(sum, value);
+            if let Some(carry) = carry {
+                store(at * inner, join.of(carry, if self.is_exclusive { before } else { sum }));
             }
         };
         while done + BATCH <= chunk.len {
@@ -128,10 +142,7 @@ impl Scan {
             done += BATCH;
         }
         (done..chunk.len).for_each(|at| absorb(at, load(at * inner)));
-        if first_pass {
-            // SAFETY: the caller's promise.
-            unsafe { *total = sum };
-        }
+        sum
     }
 }
 
@@ -144,27 +155,36 @@ impl Scan {
 pub unsafe fn scan_direct<T: Element>(job: Scan) {
     let number = thread_number() as usize;
     if number < job.groups * job.inner() {
-        let chunk = job.chunk(number);
+        let (chunk, slot) = (job.chunk(number), (job.totals as *mut T::Total).wrapping_add(number));
         // SAFETY: the caller's promise; chunks share no element.
         unsafe {
-            job.accumulate::<T::Total>(
+            let carry = (job.output != 0)
+                .then(|| if job.totals == 0 { job.join.identity() } else { *slot });
+            let total = job.accumulate(
                 chunk,
+                carry,
                 |at| (*(job.input as *const T).add(chunk.start + at)).cast(),
                 |at, sum| *(job.output as *mut T::Sum).add(chunk.start + at) = sum.cast(),
             );
+            if carry.is_none() {
+                *slot = total;
+            }
         }
     }
 }
 
-/// A block for each run of groups, which passes through shared memory: coalesced for any `inner`.
+/// A block for each run of whole lines, which passes through shared memory: coalesced for any `inner`.
 ///
 /// # Safety
 ///
-/// As for [`scan_direct`]; blocks must have [`THREADS`] threads, and each at least one group.
+/// As for [`scan_direct`]; blocks must have [`THREADS`] threads, and each at least one line. A line has
+/// at most [`CHUNK`] chunks.
 #[kernel(T = all, max_threads = THREADS, min_blocks = 6)]
 pub unsafe fn scan_staged<T: Element>(job: Scan) {
     const STEP: usize = THREADS as usize;
     let tile = shared![T::Total; TILE + TILE / BANKS];
+    // Where a line has several chunks, they are more than half full on average.
+    let totals = shared![T::Total; 2 * TILE / CHUNK];
     // Chunks of odd length start in different banks as they are; even ones need a gap.
     let gaps = u32::from(job.chunk_len.is_multiple_of(2));
     let slot = |at: usize| (at as u32 + at as u32 / BANKS as u32 * gaps) as usize;
@@ -189,17 +209,29 @@ pub unsafe fn scan_staged<T: Element>(job: Scan) {
         }
         thread::sync_threads();
 
-        let mut number = first + thread;
-        while number < end {
-            let chunk = job.chunk(number);
-            let slot = |at: usize| slot(chunk.start - start + at);
-            job.accumulate(chunk, |at| tile.read(slot(at)), |at, sum| tile.write(slot(at), sum));
-            number += STEP;
+        // A line of several chunks takes a round for their totals first.
+        let mut has_totals = job.chunks.value == 1;
+        loop {
+            let mut number = first + thread;
+            while number < end {
+                let (chunk, own) = (job.chunk(number), number - first);
+                let carry = has_totals.then(|| {
+                    let earlier = (1..chunk.along + 1).rev().map(|back| own - back * job.inner());
+                    earlier.fold(job.join.identity(), |sum, at| job.join.of(sum, totals.read(at)))
+                });
+                let slot = |at: usize| slot(chunk.start - start + at);
+                let store = |at, sum| tile.write(slot(at), sum);
+                let total = job.accumulate(chunk, carry, |at| tile.read(slot(at)), store);
+                if !has_totals {
+                    totals.write(own, total);
+                }
+                number += STEP;
+            }
+            thread::sync_threads();
+            if core::mem::replace(&mut has_totals, true) {
+                break;
+            }
         }
-        if job.output == 0 {
-            return;
-        }
-        thread::sync_threads();
 
         let output = (job.output as *mut T::Sum).add(start);
         let mut at = thread;

@@ -1,24 +1,24 @@
-//! Selection by a mask: pack it into words, count the bits up to each, and copy.
+//! Selection by a mask.
 
 use cuda_std::__private::Kernel;
-use cuprum_kernels::mask::{self, Compact, FLAT_WORDS, FlatCompact, WORD};
-use cuprum_kernels::walk::THREADS;
+use cuprum_kernels::mask::{self, ChainedCompact, Compact, WORD};
 
 use crate::array::{Shape, Untyped};
 use crate::engine::grid::launch_with;
-use crate::engine::map;
 use crate::engine::operand::Input;
 use crate::engine::walk::{self, Track, instance};
+use crate::engine::{look_back, map};
 use crate::error::{ensure, error};
 use crate::ops::select_into;
 use crate::runtime::capture;
-use crate::{AnyElement, AnyOperand, Array, Complex, DType, Grid, Result};
+use crate::{AnyElement, AnyOperand, Array, Complex, DType, ErrorKind, Result};
 
 impl<T: AnyElement> Array<T> {
     /// A new array of what `mask` selects, in row-major order: NumPy's `x[mask]`.
     ///
     /// The mask has the shape of the array or of its leading axes, and one axis takes their place.
     /// That axis's length must reach the host, so this waits, and a graph cannot capture it.
+    /// The result may hold up to three times the memory of its elements; a [`copy`](Self::copy) does not.
     ///
     /// ```
     /// # use cuprum::Array;
@@ -125,29 +125,55 @@ enum Kept {
 }
 
 fn compact(operation: &str, kept: Kept, x: &Untyped, mask: &Untyped) -> Result<Untyped> {
+    let row = row_shape(operation, x, mask)?;
+    let is_flat = row.is_empty() && x.layout.is_contiguous() && !x.as_bits().dtype.is_complex();
+    if is_flat && kept == Kept::Elements && x.layout.len() > 0 && !x.device().is_cpu() {
+        match in_one_pass(x, mask) {
+            // The result itself may still fit.
+            Err(error) if error.kind() == ErrorKind::OutOfMemory => {}
+            outcome => return outcome,
+        }
+    }
+    counting_first(kept, x, mask, row)
+}
+
+/// A result of [`in_one_pass`] is copied if its memory is more than this many times too large. Copying a
+/// larger part would cost more than a second pass over the mask.
+const MOST_SLACK: usize = 3;
+
+/// Selects from contiguous elements into room for all of them.
+fn in_one_pass(x: &Untyped, mask: &Untyped) -> Result<Untyped> {
+    let (device, len, mask) = (x.device(), x.layout.len(), mask.contiguous()?);
+    let (room, count) =
+        (Untyped::empty(device, x.dtype, &[len])?, Untyped::empty(device, DType::U64, &[1])?);
+    let (chain, board, grid) = look_back::chain(device, [1, len], DType::U64)?;
+    let job = ChainedCompact {
+        input: x.address(),
+        mask: mask.address(),
+        len,
+        output: room.address(),
+        count: count.address(),
+        chain,
+    };
+    let kernel =
+        instance!(mask::compact_chained, ChainedCompact, x.as_bits().dtype, [u8, u16, u32, u64]);
+    let accesses = [x.read(), mask.read(), board.update(), room.overwrite(), count.overwrite()];
+    // SAFETY: the job describes exactly those arrays, and no view reaches the room that stays unwritten.
+    unsafe { launch_with(device, kernel, grid, &job, &accesses)? };
+    let count = last(&Array::<u64>::from_raw(count))? as usize;
+    let selected = room.view(room.layout.narrowed(0, 0..count));
+    if count * MOST_SLACK < len { selected.copy() } else { Ok(selected) }
+}
+
+/// Packs the mask into words and counts the bits up to each, so that any view can be walked into a result
+/// of the exact size.
+fn counting_first(kept: Kept, x: &Untyped, mask: &Untyped, row: &[usize]) -> Result<Untyped> {
     let (bits, dtype) =
         (x.as_bits().dtype, if kept == Kept::Elements { x.dtype } else { DType::U64 });
-    let (device, leading, row) = (x.device(), mask.shape().len(), row_shape(operation, x, mask)?);
+    let (device, leading) = (x.device(), mask.shape().len());
     let (words, counts) = pack(mask)?;
     let out = Untyped::empty(device, dtype, &[&[last(&counts)? as usize], row].concat())?;
     if out.layout.len() == 0 {
-        return Ok(out);
-    }
-
-    let accesses = [x.read(), words.read(), counts.raw.read(), out.overwrite()];
-    let is_flat = row.is_empty() && x.layout.is_contiguous() && !bits.is_complex();
-    if is_flat && kept == Kept::Elements && !device.is_cpu() {
-        let job = FlatCompact {
-            input: x.address(),
-            output: out.address(),
-            words: words.address(),
-            counts: counts.raw.address(),
-            word_count: counts.len(),
-        };
-        let kernel = instance!(mask::compact_flat, FlatCompact, bits, [u8, u16, u32, u64]);
-        let grid = Grid::covering(counts.len().div_ceil(FLAT_WORDS) * WORD, THREADS as usize);
-        // SAFETY: as below.
-        unsafe { launch_with(device, kernel, grid, &job, &accesses)? };
         return Ok(out);
     }
 
@@ -165,6 +191,7 @@ fn compact(operation: &str, kept: Kept, x: &Untyped, mask: &Untyped) -> Result<U
         }
         Kept::Positions => <mask::compact_positions as Kernel<(Compact,), ()>>::kernel(),
     };
+    let accesses = [x.read(), words.read(), counts.raw.read(), out.overwrite()];
     // SAFETY: the output has a row for each bit of the words, to which nobody else has a handle.
     unsafe { launch_with(device, kernel, grid, &job, &accesses)? };
     Ok(out)
@@ -181,4 +208,25 @@ fn pack(mask: &Untyped) -> Result<(Untyped, Array<u64>)> {
         &[Input::Array(&mask.contiguous()?)],
     )?;
     Ok((words, Array::<u8>::from_raw(ones).cumsum()?))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Device;
+
+    /// Without a GPU, nothing else runs that kernel on the CPU.
+    #[test]
+    fn one_pass_selects_what_an_iterator_does() -> Result<()> {
+        Device::cpu().scope(|| {
+            for (len, period) in [(1, 1), (1023, 2), (1024, 1), (5000, 7), (35_000, 3), (70, 99)] {
+                let keeps = |i: &u32| (i * i / 5 + 1).is_multiple_of(period);
+                let x = Array::from_slice(&Vec::from_iter(0..len))?;
+                let mask = Array::from_slice(&Vec::from_iter((0..len).map(|i| keeps(&i))))?;
+                let selected = Array::<u32>::from_raw(in_one_pass(&x.raw, &mask.raw)?);
+                assert_eq!(selected.to_vec()?, Vec::from_iter((0..len).filter(keeps)), "{len}");
+            }
+            Ok(())
+        })
+    }
 }

@@ -2,6 +2,7 @@
 
 mod cumsum;
 mod diff;
+mod lines;
 mod nan;
 mod softmax;
 mod totals;
