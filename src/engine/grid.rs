@@ -3,6 +3,7 @@
 use cuda_std::__private::{Prefetch, RawKernel};
 
 use crate::array::Untyped;
+use crate::backend::plan::PREFETCH_BYTES;
 use crate::backend::{Dimensions, Params};
 use crate::error::error;
 use crate::runtime::work::{self, Work};
@@ -127,10 +128,6 @@ pub(crate) fn work_of<P: Copy>(
     bytes.push(params);
     kernels::launch(device, &kernel.entry, dimensions, bytes).map(Some)
 }
-
-/// How far a prefetch is ahead, in bytes for each multiprocessor: about what memory delivers while one
-/// load is under way.
-const PREFETCH_BYTES: usize = 16 << 10;
 
 /// For blocks that each read the next `block_bytes` of a contiguous array.
 pub(crate) fn prefetch(array: &Untyped, block_bytes: usize) -> Prefetch {

@@ -4,6 +4,7 @@ use std::cell::Cell;
 
 use crate::Device;
 use crate::backend::cpu;
+use crate::runtime::restoring;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Hardware {
@@ -37,14 +38,6 @@ impl Hardware {
 /// For Cuprum's own tests: within `body` the CPU runs the GPU's kernels too, as a card with at most
 /// these limits would.
 pub fn with_kernels<R>(resident_blocks: usize, shared_bytes: usize, body: impl FnOnce() -> R) -> R {
-    struct Restore(Option<[usize; 2]>);
-
-    impl Drop for Restore {
-        fn drop(&mut self) {
-            FORCED.set(self.0);
-        }
-    }
-
-    let _restore = Restore(FORCED.replace(Some([resident_blocks, shared_bytes])));
-    body()
+    let before = FORCED.replace(Some([resident_blocks, shared_bytes]));
+    restoring(body, || FORCED.set(before))
 }

@@ -18,13 +18,9 @@
 
 /// The instance of a `#[kernel]` over `f32` and `f64` for elements of this type.
 macro_rules! of_type {
-    ($kernel:ty, $parameter:ty, $dtype:expr) => {{
-        use cuda_std::__private::Kernel;
-        match $dtype {
-            crate::DType::F32 => <$kernel as Kernel<($parameter,), (f32,)>>::kernel(),
-            _ => <$kernel as Kernel<($parameter,), (f64,)>>::kernel(),
-        }
-    }};
+    ($kernel:ty, $parameter:ty, $dtype:expr) => {
+        crate::engine::walk::instance!($kernel, $parameter, $dtype, [f32, f64])
+    };
 }
 
 mod cholesky;

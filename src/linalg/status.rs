@@ -7,7 +7,7 @@ use cuprum_kernels::linalg::{Failure, StatusWords};
 
 use crate::array::{Shape, Untyped, broadcast_shapes};
 use crate::error::{ensure, error};
-use crate::runtime::{Access, capture};
+use crate::runtime::{Access, capture, restoring};
 use crate::{Array, DType, Device, Result};
 
 thread_local! {
@@ -24,16 +24,8 @@ thread_local! {
 /// call in a `with_status` of its own, and [`check`](Status::check) that. The outer status never
 /// learns of the calls within an inner one.
 pub fn with_status<R>(body: impl FnOnce() -> Result<R>) -> Result<(R, Status)> {
-    struct Restore(Option<Vec<Report>>);
-
-    impl Drop for Restore {
-        fn drop(&mut self) {
-            KEPT.set(self.0.take());
-        }
-    }
-
-    let _restore = Restore(KEPT.replace(Some(Vec::new())));
-    Ok((body()?, Status(KEPT.take().unwrap_or_default())))
+    let before = KEPT.replace(Some(Vec::new()));
+    restoring(|| Ok((body()?, Status(KEPT.take().unwrap_or_default()))), || KEPT.set(before))
 }
 
 /// Whether a call may wait for the device.

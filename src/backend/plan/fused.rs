@@ -29,8 +29,8 @@ const SECTOR_THREADS: usize = 8;
 /// So few blocks leave most of a card idle. Their time is that of the loads which follow each other.
 const FEW_BLOCKS: u64 = 16;
 
-/// How far a cluster prefetches ahead: about what memory delivers while one load is under way.
-const PREFETCH_BYTES: u64 = 2 << 20;
+/// About as many multiprocessors as a card with clusters has.
+const MULTIPROCESSORS: usize = 128;
 
 /// The most blocks that Hopper promises to run as a cluster.
 const CLUSTER: u64 = 8;
@@ -293,8 +293,11 @@ impl FusedPlan {
         builder.set(Header::PackedLen, &[if order.along { order.row_len } else { kept[0].len }]);
         builder.set(Header::SharerBits, &[sharers.ilog2().into()]);
         builder.set(Header::Count, &[order.count, end, chunk_len]);
-        let row_bytes = order.count.max(1) * (held / width) as u64;
-        builder.set(Header::RowsAhead, &[PREFETCH_BYTES.div_ceil(row_bytes)]);
+        if cluster.is_some() {
+            let (ahead, row_bytes) =
+                (MULTIPROCESSORS * super::PREFETCH_BYTES, order.count * (held / width) as u64);
+            builder.set(Header::RowsAhead, &[(ahead as u64).div_ceil(row_bytes)]);
+        }
         builder.set(Header::ChunkBlocks, &Divisor::new(chunk_blocks).words());
         builder.set(Header::PaddedRow, &Divisor::new(order.padded_row).words());
         builder.finish(&lengths, chunk_blocks * order.chunks)

@@ -15,6 +15,10 @@ pub use map::MapPlan;
 pub use program::{Node, Piece, Program, Static, Value};
 pub use reduce::{Order, ReducePlan, fold_halves};
 
+/// How far a prefetch is ahead, in bytes for each multiprocessor: about what memory delivers while one
+/// load is under way.
+pub const PREFETCH_BYTES: usize = 16 << 10;
+
 /// Where an operand starts. The last two fields are those of an [`Operand`].
 #[derive(Clone, Copy, Debug)]
 pub struct Port {
