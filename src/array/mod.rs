@@ -23,8 +23,8 @@ use crate::{AnyElement, DType, Device, Result};
 /// An array of up to eight axes on one device.
 ///
 /// It is a handle: [`clone`](Clone::clone) and the views share the elements, as `Arc`'s clones do,
-/// and [`copy`](Self::copy) copies them. Operations are queued and return at once; whatever reads a
-/// result on the host waits for it.
+/// and [`copy`](Self::copy) copies them. Operations are queued and return at once. Whatever reads a
+/// result on the host waits for it, and so does a call whose shape or error depends on the data.
 ///
 /// Methods return a `Result`. Operators cannot, so they panic at the caller's line with the same
 /// message; each has a `try_` method.

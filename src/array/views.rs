@@ -37,8 +37,8 @@ impl<T: AnyElement> Array<T> {
 
     /// A view with the axes `from` in the places `to`, and the others in their old order.
     pub fn move_axis(&self, from: impl Into<Axes>, to: impl Into<Axes>) -> Result<Self> {
-        let from = from.into().resolve("move_axis", self.shape())?;
-        let to = to.into().resolve("move_axis", self.shape())?;
+        let from = from.into().places("move_axis", self.shape())?;
+        let to = to.into().places("move_axis", self.shape())?;
         ensure!(
             from.len() == to.len(),
             Shape,
@@ -52,7 +52,7 @@ impl<T: AnyElement> Array<T> {
 
     /// A view that runs backwards along one axis, several, or all (`..`).
     pub fn flip(&self, axes: impl Into<Axes>) -> Result<Self> {
-        let axes = axes.into().resolve("flip", self.shape())?;
+        let axes = axes.into().places("flip", self.shape())?;
         Ok(self.view(axes.into_iter().fold(self.raw.layout, Layout::flipped)))
     }
 
@@ -80,7 +80,7 @@ impl<T: AnyElement> Array<T> {
     /// A view without these axes, which must have length 1.
     pub fn squeeze_axis(&self, axes: impl Into<Axes>) -> Result<Self> {
         let shape = self.shape();
-        let axes = axes.into().resolve("squeeze_axis", shape)?;
+        let axes = axes.into().places("squeeze_axis", shape)?;
         for &axis in &axes {
             ensure!(
                 shape[axis] == 1,
@@ -98,7 +98,7 @@ impl<T: AnyElement> Array<T> {
             .count()
             .ok_or_else(|| error!(InvalidInput, "`expand_dims` needs places, and got `..`"))?;
         let mut places = axes
-            .resolve("expand_dims", &vec![1; shape.len() + added])
+            .places("expand_dims", &vec![1; shape.len() + added])
             .map_err(|cause| cause.reworded(|it| format!("cannot expand shape {shape:?}: {it}")))?;
         places.sort_unstable();
         places.into_iter().try_fold(self.clone(), |view, place| view.insert_axis(place))
@@ -150,7 +150,7 @@ impl<T: AnyElement> Array<T> {
         ensure!(
             shape[axis].checked_rem(parts) == Some(0),
             Shape,
-            "cannot split axis {axis} of shape {shape:?} into {parts} equal parts; `split_at` makes unequal ones"
+            "cannot split axis {axis} of shape {shape:?} into {parts} equal parts; `split_before` makes unequal ones"
         );
         let len = shape[axis] / parts;
         Ok((0..parts).map(|part| self.part(axis, part * len..(part + 1) * len)).collect())
@@ -158,12 +158,12 @@ impl<T: AnyElement> Array<T> {
 
     /// Views of the pieces before, between and after `positions` along `axis`. As in NumPy's
     /// `split`, a position past the end stands for the end.
-    pub fn split_at(
+    pub fn split_before(
         &self,
         positions: impl AsRef<[usize]>,
         axis: impl AxisIndex,
     ) -> Result<Vec<Self>> {
-        let axis = resolve("split_at", axis, self.shape())?;
+        let axis = resolve("split_before", axis, self.shape())?;
         let len = self.shape()[axis];
         let cuts = positions.as_ref().iter().map(|&position| position.min(len));
         let bounds = [0].into_iter().chain(cuts.clone()).zip(cuts.chain([len]));

@@ -108,6 +108,16 @@ impl Axes {
         Ok(places)
     }
 
+    /// [`resolve`](Self::resolve), for an operation that does not reduce them.
+    pub(crate) fn places(&self, operation: &str, shape: &[usize]) -> Result<Shape> {
+        ensure!(
+            !self.keep,
+            InvalidInput,
+            "`{operation}` cannot take `Axes::keep`, which is for reductions; name the axes without it"
+        );
+        self.resolve(operation, shape)
+    }
+
     /// The shape that reducing `shape` leaves.
     pub(crate) fn result_shape(&self, operation: &str, shape: &[usize]) -> Result<Shape> {
         let reduced = self.resolve(operation, shape)?;

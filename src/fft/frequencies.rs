@@ -51,7 +51,7 @@ fn shift<T: AnyElement>(
     axes: &Axes,
     sign: isize,
 ) -> Result<Array<T>> {
-    let axes = axes.resolve(operation, x.shape())?;
+    let axes = axes.places(operation, x.shape())?;
     if axes.is_empty() {
         return x.copy();
     }

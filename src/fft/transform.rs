@@ -122,7 +122,7 @@ impl Transform {
         kind: Kind,
         shape: &[usize],
     ) -> Result<Vec<(usize, usize, Kind)>> {
-        let axes = self.axes.resolve(operation, shape)?;
+        let axes = self.axes.places(operation, shape)?;
         ensure!(
             kind == Kind::Complex || !axes.is_empty(),
             Shape,

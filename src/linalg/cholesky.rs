@@ -26,7 +26,7 @@ pub fn cholesky<T: Component>(a: &Array<T>) -> Result<Array<T>> {
 }
 
 /// The factor of [`cholesky()`], kept to solve with.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Cholesky<T: Component> {
     l: Array<T>,
 }

@@ -59,7 +59,7 @@ pub fn slogdet<T: Component>(a: &Array<T>) -> Result<(Array<T>, Array<T>)> {
 /// assert_eq!(lu.l()?.matmul(&lu.u()?)?.to_vec()?, a.take(&lu.permutation()?, 0)?.to_vec()?);
 /// # Ok::<(), cuprum::Error>(())
 /// ```
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Lu<T: Component> {
     packed: Array<T>,
     order: Array<u32>,

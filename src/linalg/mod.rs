@@ -13,8 +13,8 @@
 //! The last two axes of an array are its matrices, and any others are batches, which broadcast. Any
 //! view will do, and no input is changed.
 //!
-//! A function that can fail on a matrix waits for the device to learn whether it did. Within
-//! [`with_status`] it does not, and a graph can capture it.
+//! A function that can fail on a matrix waits for the device to learn whether it did. As a
+//! method of [`Status`] it does not, and a graph can capture it.
 
 /// The instance of a `#[kernel]` over `f32` and `f64` for elements of this type.
 macro_rules! of_type {
@@ -39,6 +39,7 @@ mod spectral;
 mod status;
 mod system;
 mod triangular;
+mod unwaited;
 
 pub use cholesky::{Cholesky, cholesky};
 #[doc(hidden)]
@@ -51,5 +52,5 @@ pub use spectral::{
     eigh, eigvalsh, lstsq, lstsq_rtol, matrix_rank, matrix_rank_rtol, pinv, pinv_rtol, svd,
     svd_full, svdvals,
 };
-pub use status::{Status, with_status};
+pub use status::Status;
 pub use triangular::{Triangular, solve_triangular};

@@ -11,21 +11,8 @@ use crate::runtime::{Access, capture, restoring};
 use crate::{Array, DType, Device, Result};
 
 thread_local! {
-    /// The reports of the innermost [`with_status`].
+    /// The reports of the call that a [`Status`] is making.
     static KEPT: RefCell<Option<Vec<Report>>> = const { RefCell::new(None) };
-}
-
-/// Runs `body` with the checks of its factorisations and solves left on the device. They then do not
-/// wait for it, and a graph can capture them. A matrix that fails gets an unspecified result, and
-/// the others of its batch get theirs.
-///
-/// It applies to every call that this thread makes meanwhile, also within other people's functions:
-/// there, `cholesky(&a).is_ok()` holds for any square `a`. Code that acts on a failure can wrap its
-/// call in a `with_status` of its own, and [`check`](Status::check) that. The outer status never
-/// learns of the calls within an inner one.
-pub fn with_status<R>(body: impl FnOnce() -> Result<R>) -> Result<(R, Status)> {
-    let before = KEPT.replace(Some(Vec::new()));
-    restoring(|| Ok((body()?, Status(KEPT.take().unwrap_or_default()))), || KEPT.set(before))
 }
 
 /// Whether a call may wait for the device.
@@ -33,13 +20,38 @@ pub fn may_wait() -> bool {
     KEPT.with_borrow(Option::is_none) && !capture::is_active()
 }
 
-/// Which matrices failed in the calls within a [`with_status`]. If a graph captured those, each of
-/// its launches writes this anew.
-#[derive(Clone)]
+/// Which matrices failed, kept on the device.
+///
+/// Each function that waits to check its matrices is a method here too. That does not wait, so a graph
+/// can capture it, and each launch then writes the status anew. A matrix that fails gets an unspecified
+/// result, and the others of its batch get theirs.
+///
+/// ```
+/// use cuprum::{Array, linalg::Status};
+///
+/// let mut status = Status::new();
+/// let inverses = status.inv(&Array::from_slice(&[4.0, 0.0])?.reshape([2, 1, 1])?)?;
+/// assert_eq!((inverses.get([0, 0, 0])?, status.failed()?.to_vec()?), (0.25, vec![false, true]));
+/// # Ok::<(), cuprum::Error>(())
+/// ```
+#[derive(Clone, Default)]
 #[must_use = "a failure shows only in the status"]
 pub struct Status(Vec<Report>);
 
 impl Status {
+    /// A status of no calls. It holds eight bytes on the device for each matrix of each call, until it
+    /// is dropped.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Makes one call of this module, and keeps its reports. No user's code may run within: it would take
+    /// a failure for a success.
+    pub(super) fn keeping<R>(&mut self, call: impl FnOnce() -> Result<R>) -> Result<R> {
+        KEPT.set(Some(Vec::new()));
+        restoring(call, || self.0.extend(KEPT.take().unwrap_or_default()))
+    }
+
     /// Waits for the calls, and returns the error of the first that failed.
     pub fn check(&self) -> Result<()> {
         self.0.iter().try_for_each(Report::check)
@@ -53,7 +65,7 @@ impl Status {
             ensure!(
                 broadcast_shapes(failed.shape(), &report.batch).is_some(),
                 Shape,
-                "`Status::failed` cannot join the batch {:?} of `{}` to the batch {:?} of the calls before it; give them separate `with_status` calls, or use `check`",
+                "`Status::failed` cannot join the batch {:?} of `{}` to the batch {:?} of the calls before it; give each its own `Status`, or use `check`",
                 report.batch,
                 report.operation,
                 failed.shape()
@@ -95,7 +107,7 @@ impl Report {
         self.words.raw.update()
     }
 
-    /// Ends a public call: checks, or leaves that to the [`Status`] of a [`with_status`].
+    /// Ends a public call: checks, or leaves that to the [`Status`] that makes it.
     pub fn finish(self) -> Result<()> {
         if KEPT.with_borrow(Option::is_some) {
             KEPT.with_borrow_mut(|kept| kept.get_or_insert_default().push(self));
@@ -104,7 +116,7 @@ impl Report {
         ensure!(
             !capture::is_active(),
             Capture,
-            "`{}` waits for the device to check its matrices, which a graph cannot capture; call it within `linalg::with_status`",
+            "`{}` waits for the device to check its matrices, which a graph cannot capture; use its method of `linalg::Status`",
             self.operation
         );
         self.check()

@@ -23,8 +23,8 @@ impl<T: AnyNumber> Array<T> {
         axes: impl Into<Axes>,
         other_axes: impl Into<Axes>,
     ) -> Result<Self> {
-        let ours = axes.into().resolve("tensordot", self.shape())?;
-        let theirs = other_axes.into().resolve("tensordot", other.shape())?;
+        let ours = axes.into().places("tensordot", self.shape())?;
+        let theirs = other_axes.into().places("tensordot", other.shape())?;
         let lens =
             |x: &Self, axes: &[usize]| Shape::from_iter(axes.iter().map(|&at| x.shape()[at]));
         ensure!(

@@ -25,7 +25,7 @@ use crate::{Array, Component, Result};
 ///
 /// The diagonal of `r` is never negative, so columns of `q` and rows of `r` may have other signs than
 /// NumPy's. A NaN or an infinity is an error, for which this waits; see
-/// [`with_status`](super::with_status).
+/// [`Status`](super::Status).
 ///
 /// ```
 /// use cuprum::{Array, linalg};
@@ -81,7 +81,7 @@ impl<T: Component> Qr<T> {
     /// The x that minimises ‖A·x − b‖, for a vector `b` or each column of matrices.
     ///
     /// A must have independent columns; [`lstsq`](super::lstsq) takes any. A zero on R's diagonal is
-    /// an error, for which this waits; see [`with_status`](super::with_status).
+    /// an error, for which this waits; see [`Status`](super::Status).
     pub fn solve(&self, b: &Array<T>) -> Result<Array<T>> {
         self.0.solve(&b.raw).map(Array::from_raw)
     }

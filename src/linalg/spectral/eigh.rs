@@ -15,7 +15,7 @@ use crate::{Array, Component, Result};
 /// The eigenvalues of symmetric matrices, ascending, and their orthonormal eigenvectors as columns.
 /// Only the lower triangle is read.
 ///
-/// A NaN or an infinity is an error, for which this waits; see [`with_status`](super::super::with_status).
+/// A NaN or an infinity is an error, for which this waits; see [`Status`](super::super::Status).
 ///
 /// ```
 /// use cuprum::{Array, linalg};

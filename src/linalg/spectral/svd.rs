@@ -17,7 +17,7 @@ use crate::{Array, Component, Result};
 /// For matrices of m×n and k = min(m, n), `u` is m×k with orthonormal columns, `s` is k values in
 /// descending order, and `vt` is k×n with orthonormal rows. That holds at any rank.
 ///
-/// A NaN or an infinity is an error, for which this waits; see [`with_status`](super::super::with_status).
+/// A NaN or an infinity is an error, for which this waits; see [`Status`](super::super::Status).
 ///
 /// ```
 /// use cuprum::{Array, linalg};

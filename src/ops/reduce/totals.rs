@@ -99,15 +99,15 @@ reductions! { [] bool:
 
 impl<T: AnyElement> Array<T> {
     /// The number of elements that are not zero or `false`. NaN counts.
-    pub fn count_nonzero(&self) -> Result<Array<i64>> {
+    pub fn count_nonzero(&self) -> Result<Array<u64>> {
         self.count_nonzero_axis(..)
     }
 
     /// [`count_nonzero`](Self::count_nonzero) over one axis or several; see [`Axes`].
-    pub fn count_nonzero_axis(&self, axes: impl Into<Axes>) -> Result<Array<i64>> {
+    pub fn count_nonzero_axis(&self, axes: impl Into<Axes>) -> Result<Array<u64>> {
         let axes = axes.into();
         axes.resolve("count_nonzero", self.shape())?;
-        self.truth()?.sum_axis(axes)
+        self.truth()?.sum_axis(axes).map(|counts| Array::from_raw(counts.raw.as_bits()))
     }
 
     /// Whether each element is not zero; for `bool`, this very array.

@@ -38,14 +38,14 @@ impl<T: Element> Array<T> {
     }
 
     /// Like [`histogram`](Self::histogram), but adds up `weights`, which have this array's shape.
-    /// Floats are added in `f64`; on a GPU, in no fixed order.
+    /// Integers are added in 64 bits. Floats are added in `f64`; on a GPU, in no fixed order.
     pub fn histogram_weighted<W: Number>(
         &self,
         bins: usize,
         low: f64,
         high: f64,
         weights: &Array<W>,
-    ) -> Result<Array<W>> {
+    ) -> Result<Array<W::Sum>> {
         let edges = edges("histogram_weighted", T::DTYPE, bins, low, high)?;
         ensure_paired("histogram_weighted", &self.raw, &weights.raw)?;
         add_up(&bin_of_each(&self.raw, edges)?, weights, bins)
@@ -74,12 +74,12 @@ impl<T: Integer> Array<T> {
     }
 
     /// Like [`bincount`](Self::bincount), but adds up `weights`, which have this array's shape.
-    /// Floats are added in `f64`; on a GPU, in no fixed order.
+    /// Integers are added in 64 bits. Floats are added in `f64`; on a GPU, in no fixed order.
     pub fn bincount_weighted<W: Number>(
         &self,
         min_len: usize,
         weights: &Array<W>,
-    ) -> Result<Array<W>> {
+    ) -> Result<Array<W::Sum>> {
         ensure_paired("bincount_weighted", &self.raw, &weights.raw)?;
         add_up(self, weights, self.bins("bincount_weighted", min_len)?)
     }
@@ -167,14 +167,25 @@ fn add_up<I: Integer, W: Number>(
     bin_of_each: &Array<I>,
     weights: &Array<W>,
     bins: usize,
-) -> Result<Array<W>> {
-    if matches!(W::DTYPE, DType::F16 | DType::BF16 | DType::F32) {
-        // In `f32`, a sum of ones would stop at 2²⁴.
-        return add_up(bin_of_each, &weights.cast::<f64>()?, bins)?.cast();
+) -> Result<Array<W::Sum>> {
+    fn in_type<I: Integer, A: Number>(
+        of: &Array<I>,
+        weights: &Untyped,
+        bins: usize,
+    ) -> Result<Array<A>> {
+        let weights =
+            if weights.dtype == A::DTYPE { weights.clone() } else { weights.cast(A::DTYPE)? };
+        let totals = Array::<A>::from_raw(Untyped::empty(weights.device(), A::DTYPE, &[bins])?);
+        totals.at(of, 0)?.scatter_add(Array::from_raw(weights))?;
+        Ok(totals)
     }
-    let totals = Array::<W>::from_raw(Untyped::empty(weights.device(), W::DTYPE, &[bins])?);
-    totals.at(bin_of_each, 0)?.scatter_add(weights)?;
-    Ok(totals)
+    match W::DTYPE {
+        // In `f32`, a sum of ones would stop at 2²⁴.
+        DType::F16 | DType::BF16 | DType::F32 => {
+            in_type::<I, f64>(bin_of_each, &weights.raw, bins)?.cast()
+        }
+        _ => in_type(bin_of_each, &weights.raw, bins),
+    }
 }
 
 /// Whether a value's position among the bins, worked out in this float type, is within half a bin.

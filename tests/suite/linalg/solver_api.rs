@@ -203,10 +203,11 @@ fn replay(count: usize, n: usize) -> Result<()> {
     assert_fails(
         Graph::capture(|| linalg::solve(&a, &b)),
         Capture,
-        &["`solve`", "`linalg::with_status`"],
+        &["`solve`", "`linalg::Status`"],
     );
-    let solve = || Ok([linalg::solve(&a, &b)?, Cholesky::new(&a)?.solve(&b)?]);
-    let (graph, (solutions, status)) = Graph::capture(|| linalg::with_status(solve))?;
+    let mut status = linalg::Status::new();
+    let (graph, solutions) =
+        Graph::capture(|| Ok([status.solve(&a, &b)?, status.cholesky_factor(&a)?.solve(&b)?]))?;
     for (seed, is_spoiled) in [(1, true), (2, false)] {
         a.assign(&positive(&[count], n, seed)?)?;
         if is_spoiled {
@@ -245,12 +246,15 @@ fn a_status_joins_the_masks_of_its_calls() {
         let matrices = |values: &[f32], shape: &[usize]| Array::from_slice(values)?.reshape(shape);
         let (a, b) =
             (matrices(&[1.0, 0.0], &[2, 1, 1, 1])?, matrices(&[-1.0, 1.0, 1.0], &[3, 1, 1])?);
-        let (_, status) = linalg::with_status(|| linalg::inv(&a).and(linalg::cholesky(&b)))?;
+        let mut status = linalg::Status::new();
+        status.inv(&a).and(status.cholesky(&b))?;
         assert_eq!(status.failed()?.to_vec()?, [true, false, false, true, true, true]);
-        let (_, status) =
-            linalg::with_status(|| linalg::inv(&a.squeeze_axis(1)?).and(linalg::inv(&b)))?;
+        // A status changes no other call.
+        assert_fails(linalg::inv(&a), LinAlg, &["`inv`"]);
+        let mut status = linalg::Status::new();
+        status.inv(&a.squeeze_axis(1)?).and(status.inv(&b))?;
         assert_fails(status.failed(), Shape, &["`Status::failed`", "[3] of `inv`", "[2]"]);
-        assert!(!linalg::with_status(|| Ok(()))?.1.failed()?.item()?);
+        assert!(!linalg::Status::new().failed()?.item()?);
         Ok(())
     });
 }

@@ -178,7 +178,7 @@ fn blocks_that_wait_for_each_other_are_launched_cooperatively() {
     // The mock refuses such a launch of more than its four blocks. Nothing is computed.
     with_mock(&[], || {
         let a = Array::<f32>::zeros([3, 300, 300])?;
-        let factor = || linalg::with_status(|| Lu::new(&a)).map(drop);
+        let factor = || linalg::Status::new().lu_factor(&a).map(drop);
         factor()?;
         Stream::current()?.synchronize()?;
         // Only the first of five panels needs two blocks for a matrix, and so two launches.
@@ -196,7 +196,7 @@ fn a_batch_of_vectors_takes_little_scratch() {
     with_mock(&[], || {
         let solve = |t: &[usize], b: &[usize]| {
             let (t, b) = (Array::<f32>::empty(t)?, Array::empty(b)?);
-            drop(linalg::with_status(|| linalg::solve_triangular(&t, &b, Triangular::Lower))?);
+            drop(linalg::Status::new().solve_triangular(&t, &b, Triangular::Lower)?);
             cuprum::Stream::current()?.synchronize()
         };
         solve(&[128, 128], &[9000, 128, 1])?;

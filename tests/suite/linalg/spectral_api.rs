@@ -153,22 +153,23 @@ fn least_squares_keep_the_range_and_the_rank_of_f32() {
 
 #[test]
 fn a_matrix_that_is_not_finite_is_named_and_spoils_no_other() {
-    type Call = fn(&Array<f64>) -> Result<Array<f64>>;
+    type Call = fn(&mut linalg::Status, &Array<f64>) -> Result<Array<f64>>;
     let test = |n: usize, bad: f64| {
         let clean = Array::<f64>::random_normal([3, n, n], 1)?;
         let a = clean.copy()?;
         a.slice(s![1, -1, 0])?.assign(bad)?;
         let calls: [(&str, Call); 3] = [
-            ("`qr`", |a| Ok(linalg::qr(a)?.0)),
-            ("`eigh`", |a| Ok(linalg::eigh(a)?.1)),
-            ("`svd`", |a| Ok(linalg::svd(a)?.0)),
+            ("`qr`", |status, a| Ok(status.qr(a)?.0)),
+            ("`eigh`", |status, a| Ok(status.eigh(a)?.1)),
+            ("`svd`", |status, a| Ok(status.svd(a)?.0)),
         ];
         calls.into_iter().try_for_each(|(name, call)| {
-            let (found, status) = linalg::with_status(|| call(&a))?;
+            let mut status = linalg::Status::new();
+            let found = call(&mut status, &a)?;
             assert_fails(status.check(), ErrorKind::LinAlg, &[name, "matrix [1]", "NaN"]);
             assert_eq!(status.failed()?.to_vec()?, [false, true, false]);
             let others = |all: Array<f64>| all.slice(s![..;2, .., ..])?.to_vec();
-            assert_eq!(others(found)?, others(call(&clean)?)?);
+            assert_eq!(others(found)?, others(call(&mut status, &clean)?)?);
             Ok(())
         })
     };
@@ -224,11 +225,15 @@ fn a_graph_replays_the_orthogonal_factorisations() {
         let mut a = Array::<f64>::zeros([8192, 34])?;
         let (square, b) = (a.slice(s![..34, ..])?, a.slice(s![.., 33])?);
         let tall = a.slice(s![.., ..2])?;
-        let work = || {
+        let work = || -> Result<_> {
             let fit = linalg::Qr::new(&tall)?.solve(&b)?;
             Ok([fit, linalg::eigh(&square)?.1, linalg::pinv(&square)?])
         };
-        let (graph, (results, status)) = Graph::capture(|| linalg::with_status(work))?;
+        let mut status = linalg::Status::new();
+        let (graph, results) = Graph::capture(|| {
+            let qr = status.qr_factor(&tall)?;
+            Ok([status.qr_solve(&qr, &b)?, status.eigh(&square)?.1, status.pinv(&square)?])
+        })?;
         for seed in 1..3 {
             a.assign(Array::random_normal([8192, 34], seed)?)?;
             graph.launch()?;

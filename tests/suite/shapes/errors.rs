@@ -27,6 +27,8 @@ fn mistakes_are_refused_with_their_values() -> Result<()> {
     let (x, empty) = (Array::<f32>::ones([2, 3])?, Array::<f32>::ones([2, 0])?);
     assert_fails(x.sum_axis(-3), Shape, &["`sum`", "axis -3", "[2, 3]"]);
     assert_fails(x.sum_axis(usize::MAX), Shape, &["[2, 3]"]);
+
+    assert_fails(x.flip(Axes::keep(0)), InvalidInput, &["`flip`", "`Axes::keep`"]);
     assert_fails(x.flip([1, 1]), Shape, &["`flip`", "axis 1 twice", "[1, 1]"]);
     assert_fails(empty.max_axis(-1), Shape, &["`max`", "axis 1"]);
     assert_fails(empty.nanmax_axis(-1), Shape, &["`nanmax`", "axis 1"]);

@@ -27,7 +27,7 @@ fn views_match_numpy() {
             cases.equal(&expanded.squeeze_axis([at, x.ndim() + 1])?, "x")?;
             cases.all_equal(&x.unstack(a)?, &format!("np.unstack(x, axis={a})"))?;
             let cuts = [rng.usize(..4), rng.usize(..11)];
-            cases.all_equal(&x.split_at(cuts, a)?, &format!("np.split(x, {cuts:?}, {a})"))?;
+            cases.all_equal(&x.split_before(cuts, a)?, &format!("np.split(x, {cuts:?}, {a})"))?;
             let parts =
                 [3, 2, 1].into_iter().find(|&parts| shape[at].is_multiple_of(parts)).unwrap();
             cases.all_equal(&x.split(parts, a)?, &format!("np.split(x, {parts}, {a})"))?;

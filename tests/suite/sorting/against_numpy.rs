@@ -97,12 +97,14 @@ fn histogram<T: Element>(
 }
 
 #[test]
-fn weights_in_f32_add_up_beyond_its_precision() {
+fn weights_add_up_beyond_the_precision_and_range_of_their_type() {
     on_each_device(|| {
         let weights = Array::<f32>::ones([1001])?;
         weights.slice(s![0])?.assign(16_777_216.0)?;
         let totals = Array::<u8>::zeros([1001])?.bincount_weighted(0, &weights)?;
         assert_eq!(totals.to_vec()?, [16_778_216.0]);
+        let bytes = Array::<u8>::ones([1001])?;
+        assert_eq!(bytes.bincount_weighted(0, &bytes)?.to_vec()?, [0, 1001u64]);
         Ok(())
     });
 }
