@@ -13,18 +13,14 @@
 //! The last two axes of an array are its matrices, and any others are batches, which broadcast. Any
 //! view will do, and no input is changed.
 //!
-//! A function that can fail on a matrix waits for the device to learn whether it did. Within
-//! [`with_status`] it does not, and a graph can capture it.
+//! A function that can fail on a matrix waits for the device to learn whether it did. As a
+//! method of [`Status`] it does not, and a graph can capture it.
 
 /// The instance of a `#[kernel]` over `f32` and `f64` for elements of this type.
 macro_rules! of_type {
-    ($kernel:ty, $parameter:ty, $dtype:expr) => {{
-        use cuda_std::__private::Kernel;
-        match $dtype {
-            crate::DType::F32 => <$kernel as Kernel<($parameter,), (f32,)>>::kernel(),
-            _ => <$kernel as Kernel<($parameter,), (f64,)>>::kernel(),
-        }
-    }};
+    ($kernel:ty, $parameter:ty, $dtype:expr) => {
+        crate::engine::walk::instance!($kernel, $parameter, $dtype, [f32, f64])
+    };
 }
 
 mod cholesky;
@@ -43,6 +39,7 @@ mod spectral;
 mod status;
 mod system;
 mod triangular;
+mod unwaited;
 
 pub use cholesky::{Cholesky, cholesky};
 #[doc(hidden)]
@@ -55,5 +52,5 @@ pub use spectral::{
     eigh, eigvalsh, lstsq, lstsq_rtol, matrix_rank, matrix_rank_rtol, pinv, pinv_rtol, svd,
     svd_full, svdvals,
 };
-pub use status::{Status, with_status};
+pub use status::Status;
 pub use triangular::{Triangular, solve_triangular};
