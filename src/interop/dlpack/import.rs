@@ -55,8 +55,8 @@ unsafe fn layout(tensor: &Description, size: u64) -> Result<Layout> {
         usize::try_from(tensor.ndim).ok().filter(|&ndim| ndim <= MAX_AXES).ok_or_else(|| {
             error!(Shape, "cannot import a tensor of {} axes; the limit is {MAX_AXES}", tensor.ndim)
         })?;
-    // SAFETY: the caller's promise.
     let list = |first: *const i64| {
+        // SAFETY: the caller's promise.
         (!first.is_null()).then(|| unsafe { std::slice::from_raw_parts(first, ndim) })
     };
     let lens = list(tensor.shape).or((ndim == 0).then_some(&[]));
