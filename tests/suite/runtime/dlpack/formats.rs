@@ -43,7 +43,9 @@ fn every_type_has_its_code() -> Result<()> {
 
 #[test]
 fn any_strides_are_imported() {
-    let cases: [(&[i64], &[i64], u64, &[u32]); 9] = [
+    // The shape, the strides, the first element, and what the array holds.
+    type Case<'a> = (&'a [i64], &'a [i64], u64, &'a [u32]);
+    let cases: [Case<'_>; 9] = [
         (&[2, 3], &[], 1, &[1, 2, 3, 4, 5, 6]),
         (&[2, 2], &[1, 12], 0, &[0, 12, 1, 13]),
         (&[2, 3], &[-6, 2], 7, &[7, 9, 11, 1, 3, 5]),
