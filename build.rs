@@ -10,7 +10,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     let root =
         PathBuf::from(env::var_os("CARGO_MANIFEST_DIR").ok_or("CARGO_MANIFEST_DIR is not set")?);
     let out_dir = PathBuf::from(env::var_os("OUT_DIR").ok_or("OUT_DIR is not set")?);
-    provide_empty_libcuda(&out_dir)?;
+    provide_missing_libcuda(&out_dir)?;
 
     // A published package has the archives but not the kernels' crate, so there is nothing to compare.
     let packaged = !root.join(shipped::KERNELS).exists();
@@ -41,12 +41,26 @@ fn watch(file: &Path) {
     }
 }
 
-/// Outside this workspace `cust` asks the linker for `-lcuda`. Cuprum defines the driver's symbols itself, so an
-/// empty library does where there is no toolkit.
-fn provide_empty_libcuda(out_dir: &Path) -> Result<(), Box<dyn Error>> {
+/// Unless `find_cuda_helper` is patched, `cust` asks the linker for `-lcuda`. Cuprum defines the driver's symbols
+/// that `cust` calls, so an empty library does. But it would hide a toolkit's, which has the rest of `cust::sys`.
+fn provide_missing_libcuda(out_dir: &Path) -> Result<(), Box<dyn Error>> {
+    let searched = find_cuda_helper::find_cuda_lib_dirs();
+    if searched.is_empty() {
+        return Ok(());
+    }
+    for variable in ["CUDA_LIBRARY_PATH", "CUDA_PATH", "CUDA_ROOT", "CUDA_TOOLKIT_ROOT_DIR"] {
+        println!("cargo:rerun-if-env-changed={variable}");
+    }
+    let has_driver =
+        |dir: &PathBuf| ["libcuda.so", "cuda.lib"].iter().any(|name| dir.join(name).exists());
+    // The toolkit's library is for the host, so it does not serve another target.
+    if env::var("TARGET")? == env::var("HOST")? && searched.iter().any(has_driver) {
+        return Ok(());
+    }
     let dir = out_dir.join("lib");
+    let name = if env::var("CARGO_CFG_TARGET_ENV")? == "msvc" { "cuda.lib" } else { "libcuda.a" };
     fs::create_dir_all(&dir)?;
-    fs::write(dir.join("libcuda.a"), "!<arch>\n")?;
+    fs::write(dir.join(name), "!<arch>\n")?;
     println!("cargo:rustc-link-search=native={}", dir.display());
     Ok(())
 }

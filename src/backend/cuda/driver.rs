@@ -236,22 +236,6 @@ forward! {
     cuGraphUpload(executable: CUgraphExec, stream: CUstream);
     cuGraphLaunch(executable: CUgraphExec, stream: CUstream);
     cuGraphExecDestroy(executable: CUgraphExec);
-
-    // Only `cust`'s own wrappers call these, in programs that use it beside Cuprum.
-    cuDevicePrimaryCtxRelease_v2(device: CUdevice);
-    cuDevicePrimaryCtxSetFlags_v2(device: CUdevice, flags: c_uint);
-    cuCtxGetDevice(device: *mut CUdevice);
-    cuModuleLoadDataEx(module: *mut CUmodule, image: *const c_void, count: c_uint, options: *mut CUjit_option, values: *mut *mut c_void);
-    cuModuleUnload(module: CUmodule);
-    cuModuleLoad(module: *mut CUmodule, path: *const c_char);
-    cuModuleLoadData(module: *mut CUmodule, image: *const c_void);
-    cuOccupancyMaxActiveBlocksPerMultiprocessor(blocks: *mut c_int, function: CUfunction, threads: c_int, shared_bytes: usize);
-    cuOccupancyMaxPotentialBlockSize(blocks: *mut c_int, threads: *mut c_int, function: CUfunction, shared_bytes_of: CUoccupancyB2DSize, shared_bytes: usize, most_threads: c_int);
-    cuMemAllocHost_v2(pointer: *mut *mut c_void, bytes: usize);
-    cuMemAllocManaged(address: *mut CUdeviceptr, bytes: usize, flags: c_uint);
-    cuMemsetD8_v2(to: CUdeviceptr, value: u8, bytes: usize);
-    cuMemcpyHtoDAsync_v2(to: CUdeviceptr, from: *const c_void, bytes: usize, stream: CUstream);
-    cuMemcpyDtoHAsync_v2(to: *mut c_void, from: CUdeviceptr, bytes: usize, stream: CUstream);
-    cuMemcpyDtoD_v2(to: CUdeviceptr, from: CUdeviceptr, bytes: usize);
-    cuMemcpyHtoD_v2(to: CUdeviceptr, from: *const c_void, bytes: usize);
 }
+
+mod for_cust;
