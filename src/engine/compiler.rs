@@ -227,8 +227,11 @@ static WORKER: LazyLock<Option<SyncSender<Job>>> = LazyLock::new(|| {
     };
     cuda::load_compiler();
     std::thread::Builder::new().name("cuprum-compiler".into()).spawn(work).ok()?;
-    // SAFETY: the handler only takes a lock that is never held for long.
-    unsafe { atexit(stop) };
+    // Windows ends the worker before it unloads any library, so there a DLL's handler could wait for ever.
+    if !cfg!(windows) {
+        // SAFETY: the handler only takes a lock that is never held for long.
+        unsafe { atexit(stop) };
+    }
     Some(sender)
 });
 
