@@ -33,13 +33,12 @@ impl OutputFile {
             Err(cause) if cause.kind() == ErrorKind::NotFound => return Self::draft_of(target),
             opened => opened?,
         };
-        let metadata = file.metadata()?;
-        if !metadata.is_file() {
+        if !is_regular(&file)? {
             return Ok(direct(file));
         }
         // A private file stays private.
         let output = Self::draft_of(target)?;
-        output.file.set_permissions(metadata.permissions())?;
+        output.file.set_permissions(file.metadata()?.permissions())?;
         Ok(output)
     }
 
@@ -90,6 +89,25 @@ impl Drop for OutputFile {
             let _ = fs::remove_file(draft);
         }
     }
+}
+
+#[cfg(not(windows))]
+fn is_regular(file: &File) -> io::Result<bool> {
+    Ok(file.metadata()?.is_file())
+}
+
+/// Here `NUL` and the console have no metadata, and a pipe's calls it a file.
+#[cfg(windows)]
+fn is_regular(file: &File) -> io::Result<bool> {
+    use std::os::windows::io::{AsRawHandle, RawHandle};
+
+    #[link(name = "kernel32")]
+    unsafe extern "system" {
+        safe fn GetFileType(file: RawHandle) -> u32;
+    }
+    const FILE_TYPE_CHAR: u32 = 2;
+    const FILE_TYPE_PIPE: u32 = 3;
+    Ok(!matches!(GetFileType(file.as_raw_handle()), FILE_TYPE_CHAR | FILE_TYPE_PIPE))
 }
 
 fn folder_of(path: &Path) -> &Path {
