@@ -34,5 +34,8 @@ pub fn at_exit(handler: extern "C" fn()) {
     unsafe extern "C" {
         safe fn atexit(handler: extern "C" fn()) -> std::ffi::c_int;
     }
-    atexit(handler);
+    // Windows ends other threads before it unloads any library, so there a DLL's handler could wait for ever.
+    if !cfg!(windows) {
+        atexit(handler);
+    }
 }
