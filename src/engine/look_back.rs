@@ -2,11 +2,11 @@
 
 use cuda_std::__private::Divisor;
 use cuprum_kernels::reduce::board::Board;
-use cuprum_kernels::reduce::chain::{Chain, SPAN, WARPS};
-use cuprum_kernels::scan::{CHUNK, THREADS};
+use cuprum_kernels::reduce::chain::Chain;
+use cuprum_kernels::scan::CHUNK;
 
 use crate::array::Untyped;
-use crate::{DType, Device, Grid, Result};
+use crate::{DType, Device, Result};
 
 /// The nodes of the tree over so many leaves, but for its root.
 pub(crate) fn tree_len(leaves: usize) -> usize {
@@ -20,15 +20,13 @@ pub(crate) fn board(device: Device, totals: usize, total: DType) -> Result<Untyp
     Untyped::empty(device, DType::U64, &[Board::len(totals, total.size())])
 }
 
-/// The chain over rows of `len` elements, its [`board`], and a grid that covers its spans.
+/// The chain over rows of so many spans, and its [`board`].
 pub(crate) fn chain(
     device: Device,
-    [rows, len]: [usize; 2],
+    [rows, spans]: [usize; 2],
     total: DType,
-) -> Result<(Chain, Untyped, Grid)> {
-    let spans = len.div_ceil(SPAN);
+) -> Result<(Chain, Untyped)> {
     let (spans_per_row, totals_per_row) = (Divisor::new(spans as u64), tree_len(spans));
     let board = board(device, rows * totals_per_row, total)?;
-    let chain = Chain { board: Board(board.address()), spans_per_row, totals_per_row };
-    Ok((chain, board, Grid::new((rows * spans).div_ceil(WARPS), THREADS as usize)))
+    Ok((Chain { board: Board(board.address()), spans_per_row, totals_per_row }, board))
 }

@@ -57,7 +57,7 @@ fn every_type_and_axis_matches_ndarray() {
 fn sanitize_lengths_around_a_chunk_and_a_tile() {
     on_each_device(|| {
         let rng = &mut Rng::with_seed(39);
-        let shapes = [[32, 33], [33, 31], [1025, 2], [1, 4097], [257, 33], [0, 3]];
+        let shapes = [[32, 33], [33, 31], [1025, 2], [1, 4097], [257, 33], [520, 13], [0, 3]];
         shapes.iter().try_for_each(|shape| check::<f32>(rng, shape))
     });
 }
@@ -101,7 +101,9 @@ fn a_gpu_gives_the_bits_of_the_cpu() {
         }
         // Four levels, and far more warps than the card holds.
         let long = Array::<f32>::random_normal([(1 << 25) + 3000], 1)?;
-        for x in [long.clone(), long.reshape([INFER, 8])?] {
+        for x in
+            [long.clone(), long.reshape([INFER, 8])?, long.slice(s![..-24])?.reshape([INFER, 32])?]
+        {
             let expected = x.to(&Device::cpu())?.cumsum_axis(0)?;
             assert!(x.cumsum_axis(0)?.to_vec()? == expected.to_vec()?, "{:?}", x.shape());
         }
@@ -116,8 +118,9 @@ fn sanitize_a_single_pass_gives_the_bits_of_the_cpu_in_each_launch() {
     let mut rng = Rng::with_seed(41);
     let values: Vec<_> = (0..2 * LEN).map(|_| 0.99 + rng.f32() / 50.0).collect();
     let scans = |x: &Array<f32>| {
-        let wide = x.slice(s![..2100])?.cast::<f64>()?;
-        Ok((x.cumsum()?, [wide.cumprod()?, wide.reshape([INFER, 2])?.cumprod_axis(0)?]))
+        let wide = x.slice(s![..4200])?.cast::<f64>()?;
+        let down = |columns| wide.reshape([INFER, columns])?.cumprod_axis(0);
+        Ok((x.cumsum()?, [down(1)?, down(2)?, down(7)?, down(15)?]))
     };
     on_each_device(|| {
         let mut x = Array::zeros([LEN])?;

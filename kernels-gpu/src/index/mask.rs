@@ -7,7 +7,7 @@ use cuda_std::tensor::opaque_word;
 use cuda_std::warp::FULL_MASK;
 
 use super::walk::{Addresses, THREADS, Visitor, Walk, advanced, thread_number};
-use crate::reduce::chain::{Chain, Four, LANES, SPAN, WARPS};
+use crate::reduce::chain::{Chain, Four, LANES, WARPS};
 use crate::scan::{self, CHUNK, Join};
 
 /// The elements of a mask that share a word.
@@ -116,22 +116,28 @@ pub struct ChainedCompact {
     pub chain: Chain,
 }
 
-/// The blocks on a multiprocessor, as a chunk of such elements in registers bounds them.
-const fn resident_blocks(element_bytes: usize) -> u32 {
-    if element_bytes == 8 { 4 } else { 7 }
-}
+/// The words that a lane of [`compact_chained`] packs. The more there are, the rarer its look-back.
+const OWN_WORDS: usize = 4;
 
-/// Counts and copies what a contiguous mask selects from a contiguous input, in one pass. A lane packs
-/// one word of its warp's span, and moves one element of each word.
+/// The elements of a warp's span.
+pub const SPAN: usize = OWN_WORDS * LANES * WORD;
+
+/// The words for which a warp has loads in flight.
+const BATCH: usize = 16;
+
+/// Counts and copies what a contiguous mask selects from a contiguous input, in one pass. A warp packs
+/// its span of the mask and looks back; then each lane moves one element of each word.
 ///
 /// # Safety
 ///
 /// The addresses must be as [`ChainedCompact`] describes them, and what is written must be apart from
 /// all else. Blocks must have [`scan::THREADS`] threads, and cover the spans.
-#[kernel(T = [u8, u16, u32, u64], max_threads = scan::THREADS, min_blocks = resident_blocks(size_of::<T>()))]
+#[kernel(T = [u8, u16, u32, u64], max_threads = scan::THREADS, min_blocks = 8)]
 pub unsafe fn compact_chained<T: Element>(job: ChainedCompact) {
-    let (lane, warp) = (warp::lane_id(), thread::thread_idx_x() as usize / LANES);
+    const WORDS: usize = SPAN / WORD;
+    let (lane, warp) = (warp::lane_id() as usize, thread::thread_idx_x() as usize / LANES);
     let spare = shared![Four<u64>; WARPS * CHUNK / 4].cast::<u64>().slice(warp * CHUNK, CHUNK);
+    let words = shared![u32; WARPS * WORDS].slice(warp * WORDS, WORDS);
     // SAFETY: the caller's promise. A warp stays together, and reads only where the mask is set.
     unsafe {
         let (row, span) = job.chain.draw_span();
@@ -139,30 +145,37 @@ pub unsafe fn compact_chained<T: Element>(job: ChainedCompact) {
             return;
         }
         let mask = core::slice::from_raw_parts(job.mask as *const bool, job.len);
-        let bits = bits_of(mask, span * LANES + lane as usize);
-
-        // The elements arrive while the warp looks back.
-        let input = (job.input as *const T).wrapping_add(span * SPAN + lane as usize);
-        let mut values = [T::ZERO; CHUNK];
-        for (i, value) in values.iter_mut().enumerate() {
-            if warp::shuffle(FULL_MASK, bits, i as u32) & 1 << lane != 0 {
-                *value = *input.add(i * WORD);
-            }
+        let (mut ones, mut word) = (0, lane);
+        while word < WORDS {
+            let bits = bits_of(mask, span * WORDS + word);
+            words.write(word, bits);
+            (ones, word) = (ones + bits.count_ones(), opaque_word((word + LANES) as u32) as usize);
         }
-        let total = u64::from(warp::reduce(FULL_MASK, bits.count_ones(), |a, b| a + b));
+        warp::sync_warp(FULL_MASK);
+        let total = u64::from(warp::reduce(FULL_MASK, ones, |a, b| a + b));
         let before = job.chain.carry(Join::Sum, spare, (row, span), total);
         if (span + 1) * SPAN >= job.len && lane == 0 {
             *(job.count as *mut u64) = before + total;
         }
 
-        let (output, bits) = ((job.output as *mut T).add(before as usize), opaque_word(bits));
-        let mut kept = 0;
-        for (i, &value) in values.iter().enumerate() {
-            let word = warp::shuffle(FULL_MASK, bits, i as u32);
-            if word & 1 << lane != 0 {
-                *output.add((kept + (word & ((1 << lane) - 1)).count_ones()) as usize) = value;
+        let output = (job.output as *mut T).add(before as usize);
+        let (mut first, mut kept) = (0, 0);
+        while kept < total as u32 {
+            let input = (job.input as *const T).wrapping_add(span * SPAN + first * WORD + lane);
+            let mut values = [T::ZERO; BATCH];
+            for (i, value) in values.iter_mut().enumerate() {
+                if words.read(first + i) & 1 << lane != 0 {
+                    *value = *input.add(i * WORD);
+                }
             }
-            kept += word.count_ones();
+            for (i, &value) in values.iter().enumerate() {
+                let word = words.read(first + i);
+                if word & 1 << lane != 0 {
+                    *output.add((kept + (word & ((1 << lane) - 1)).count_ones()) as usize) = value;
+                }
+                kept += word.count_ones();
+            }
+            first += BATCH;
         }
     }
 }

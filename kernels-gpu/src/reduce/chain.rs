@@ -1,4 +1,4 @@
-//! The look-back of a warp that takes a *span* of a contiguous row: a [`Board`] whose leaves are the
+//! The look-back of a warp that takes a *span* of a row: a [`Board`] whose leaves are the
 //! spans' totals.
 
 use cuda_std::__private::Divisor;
@@ -10,7 +10,6 @@ use super::board::Board;
 use super::scan::{CHUNK, Join, THREADS};
 
 pub const LANES: usize = WARP_SIZE as usize;
-pub const SPAN: usize = LANES * CHUNK;
 
 /// The spans of a block.
 pub const WARPS: usize = THREADS as usize / LANES;

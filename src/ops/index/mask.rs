@@ -2,6 +2,7 @@
 
 use cuda_std::__private::Kernel;
 use cuprum_kernels::mask::{self, ChainedCompact, Compact, WORD};
+use cuprum_kernels::scan::THREADS;
 
 use crate::array::{Shape, Untyped};
 use crate::engine::grid::launch_with;
@@ -11,7 +12,7 @@ use crate::engine::{look_back, map};
 use crate::error::{ensure, error};
 use crate::ops::select_into;
 use crate::runtime::capture;
-use crate::{AnyElement, AnyOperand, Array, Complex, DType, ErrorKind, Result};
+use crate::{AnyElement, AnyOperand, Array, Complex, DType, ErrorKind, Grid, Result};
 
 impl<T: AnyElement> Array<T> {
     /// A new array of what `mask` selects, in row-major order: NumPy's `x[mask]`.
@@ -146,7 +147,9 @@ fn in_one_pass(x: &Untyped, mask: &Untyped) -> Result<Untyped> {
     let (device, len, mask) = (x.device(), x.layout.len(), mask.contiguous()?);
     let (room, count) =
         (Untyped::empty(device, x.dtype, &[len])?, Untyped::empty(device, DType::U64, &[1])?);
-    let (chain, board, grid) = look_back::chain(device, [1, len], DType::U64)?;
+    let spans = len.div_ceil(mask::SPAN);
+    let (chain, board) = look_back::chain(device, [1, spans], DType::U64)?;
+    let grid = Grid::covering(spans * WORD, THREADS as usize);
     let job = ChainedCompact {
         input: x.address(),
         mask: mask.address(),
@@ -219,8 +222,8 @@ mod tests {
     #[test]
     fn one_pass_selects_what_an_iterator_does() -> Result<()> {
         Device::cpu().scope(|| {
-            for (len, period) in [(1, 1), (1023, 2), (1024, 1), (5000, 7), (35_000, 3), (70, 99)] {
-                let keeps = |i: &u32| (i * i / 5 + 1).is_multiple_of(period);
+            for (len, period) in [(1, 1), (4095, 2), (4096, 1), (5000, 7), (140_000, 3), (70, 99)] {
+                let keeps = |i: &u32| (i.wrapping_mul(*i) / 5 + 1).is_multiple_of(period);
                 let x = Array::from_slice(&Vec::from_iter(0..len))?;
                 let mask = Array::from_slice(&Vec::from_iter((0..len).map(|i| keeps(&i))))?;
                 let selected = Array::<u32>::from_raw(in_one_pass(&x.raw, &mask.raw)?);

@@ -2,8 +2,8 @@
 
 use cuda_std::__private::Divisor;
 use cuprum_kernels::reduce::board::Board;
-use cuprum_kernels::reduce::chain::{LANES, SPAN};
-use cuprum_kernels::reduce::chained_scan::{ChainedScan, scan_chained, shared_bytes};
+use cuprum_kernels::reduce::chain::{LANES, WARPS};
+use cuprum_kernels::reduce::chained_scan::{self, ChainedScan, SPAN, most_interleaved, warp_bytes};
 use cuprum_kernels::reduce::column_scan::{ColumnScan, STRIP, scan_columns};
 use cuprum_kernels::scan::{self, CHUNK, Join, Scan, THREADS, TILE};
 use smallvec::SmallVec;
@@ -67,7 +67,7 @@ impl Lines {
             self.staged(out, x)
         } else if self.chunks() == 1 {
             self.direct(x, None, Some(out))
-        } else if self.inner == 1 {
+        } else if self.is_long && self.inner <= most_interleaved(self.total.size()) {
             self.chained(out, x)
         } else {
             self.columns(out, x)
@@ -124,11 +124,18 @@ impl Lines {
     }
 
     fn chained(self, out: &Untyped, x: &Untyped) -> Result<()> {
-        let (rows, Self { len, join, .. }) = (self.outer(x), self);
-        let (chain, board, grid) = look_back::chain(x.device(), [rows, len], self.total)?;
-        let job = ChainedScan { input: x.address(), output: out.address(), chain, rows, len, join };
-        let kernel = of_any_type!(scan_chained, ChainedScan, x.dtype);
-        let grid = grid.shared_memory(shared_bytes(self.total.size()));
+        let (outer, Self { len, inner, join, .. }) = (self.outer(x), self);
+        let spans = len.div_ceil(SPAN);
+        let (chain, board) = look_back::chain(x.device(), [outer * inner, spans], self.total)?;
+        let (input, output) = (x.address(), out.address());
+        let lines = (inner as u32).try_into().expect("the arrays are not empty");
+        let job = ChainedScan { input, output, chain, outer, len, inner: lines, join };
+        let (kernel, warps) = match inner {
+            1 => (of_any_type!(chained_scan::scan_chained, ChainedScan, x.dtype), WARPS),
+            _ => (of_any_type!(chained_scan::scan_interleaved, ChainedScan, x.dtype), inner),
+        };
+        let grid = Grid::new((outer * inner * spans).div_ceil(warps), warps * LANES)
+            .shared_memory(warps * warp_bytes(self.total.size()));
         let accesses = [x.read(), board.update(), out.overwrite()];
         // SAFETY: the job describes exactly those arrays, which are apart.
         unsafe { launch_with(x.device(), kernel, grid, &job, &accesses) }
@@ -189,6 +196,8 @@ mod tests {
             [2, 300, 33],
             [1, 256, 40],
             [2, 33_100, 3],
+            [2, 1500, 7],
+            [1, 33_100, 14],
         ];
         Device::cpu().scope(|| {
             for shape in shapes {

@@ -137,7 +137,7 @@ fn filter_matches_a_plain_loop() {
 fn sanitize_filter_of_lengths_around_a_warps_words() {
     on_each_device(|| {
         let mut rng = Rng::with_seed(9);
-        for len in [1, 511, 512, 513, 17_000] {
+        for len in [1, 511, 512, 513, 4096, 17_000] {
             let flags: Vec<_> = (0..len).map(|i| i + 1 == len || rng.bool()).collect();
             let kept = Array::<u16>::arange(len)?.filter(&Array::from_slice(&flags)?)?;
             assert!(kept.to_vec()?.into_iter().eq((0..len as u16).filter(|&i| flags[i as usize])));

@@ -42,7 +42,7 @@ fn mistakes_are_refused_with_their_values() -> Result<()> {
     assert_fails(x.flatten()?.tril(0), Shape, &["`tril`", "[6]"]);
     assert_fails(x.windows(4, 1), Shape, &["windows of 4", "1 to 3"]);
     assert_fails(x.windows(0, 1), Shape, &["windows of 0"]);
-    assert_fails(x.split(2, 1), Shape, &["2 equal parts", "[2, 3]", "split_at"]);
+    assert_fails(x.split(2, 1), Shape, &["2 equal parts", "[2, 3]", "split_before"]);
     assert_fails(x.split(0, 1), Shape, &["0 equal parts"]);
     assert_fails(x.repeat(usize::MAX, 0), Shape, &["overflows"]);
     assert_fails(x.pad([(usize::MAX, 1)], Pad::Edge), Shape, &["overflows"]);
