@@ -8,6 +8,8 @@ mod launch;
 mod map;
 pub mod matmul;
 pub mod memory;
+#[cfg(all(windows, target_env = "gnu"))]
+mod mingw;
 mod reduce;
 mod tiles;
 mod uncached;
