@@ -53,6 +53,8 @@ pub enum ErrorKind {
     Format,
     /// A matrix is singular, not positive definite or not finite, or an iteration did not converge.
     LinAlg,
+    /// Another rank died, never joined or missed the time limit, or NCCL failed.
+    Communication,
 }
 
 impl Error {

@@ -107,6 +107,12 @@ impl Device {
         current::device().map_or_else(|| DEFAULT.clone(), Ok)
     }
 
+    /// The current device, if the thread or `CUPRUM_DEVICE` has asked for one.
+    pub(crate) fn chosen() -> Result<Option<Self>> {
+        let is_named = std::env::var_os("CUPRUM_DEVICE").is_some_and(|name| !name.is_empty());
+        (is_named || current::device().is_some()).then(Self::current).transpose()
+    }
+
     /// Makes this the current device while `body` runs on this thread.
     pub fn scope<R>(&self, body: impl FnOnce() -> R) -> R {
         let outer = current::replace_device(Some(*self));

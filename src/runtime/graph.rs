@@ -144,7 +144,9 @@ impl Graph {
     /// The number of kernels that a launch runs.
     pub fn kernel_count(&self) -> usize {
         let is_kernel = |node: &&Node| match &node.work {
-            Work::Gpu(command) => matches!(command, Command::Launch { .. }),
+            Work::Gpu(command) => {
+                matches!(command, Command::Launch { .. } | Command::Collective(_))
+            }
             Work::Cpu { name, .. } => *name != work::ZERO,
         };
         self.nodes.iter().filter(is_kernel).count()

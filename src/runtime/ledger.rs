@@ -117,7 +117,7 @@ impl Ledger {
 
     /// Forgets the work of lost contexts, which would fail the memory's next owner on another card.
     pub fn forget_lost(&mut self) {
-        self.0.retain(|pending| !pending.timeline.queue.gpu.is_lost());
+        self.0.retain(|pending| !pending.timeline.queue.gpu.has_faulted());
     }
 
     /// Waits for everything, and returns whether the memory is now certainly unused: a lost
@@ -125,7 +125,7 @@ impl Ledger {
     pub fn drain(&mut self) -> bool {
         self.0.drain(..).all(|Pending { timeline, tick, .. }| {
             let gpu = timeline.queue.gpu;
-            gpu.quietly(timeline.wait_for(tick)).is_some() || gpu.is_lost()
+            gpu.quietly(timeline.wait_for(tick)).is_some() || gpu.has_faulted()
         })
     }
 }

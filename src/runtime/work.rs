@@ -40,6 +40,7 @@ impl Work {
             Work::Gpu(Command::Launch { function, .. }) => &function.name,
             Work::Gpu(Command::Copy { .. }) => "copy",
             Work::Gpu(Command::Zero { .. }) => ZERO,
+            Work::Gpu(Command::Collective(call)) => call.name,
             Work::Cpu { name, .. } => name,
         }
     }

@@ -17,7 +17,8 @@ const MOST_STACKS: usize = 8192;
 /// The most blocks of a cooperative launch, all of whose threads may wait at once.
 pub const RESIDENT_BLOCKS: usize = MOST_STACKS / 1024;
 
-static CHECKED: LazyLock<bool> = LazyLock::new(|| {
+/// Whether `CUPRUM_CHECK` asks for the checked modes.
+pub static CHECKED: LazyLock<bool> = LazyLock::new(|| {
     std::env::var_os("CUPRUM_CHECK").is_some_and(|value| !value.is_empty() && value != "0")
 });
 

@@ -8,6 +8,7 @@ mod launch;
 mod map;
 pub mod matmul;
 pub mod memory;
+pub mod post;
 mod reduce;
 mod tiles;
 mod uncached;
@@ -16,7 +17,7 @@ pub mod workers;
 use cuda_std::__private::Fault;
 
 pub use fused::fused;
-pub use launch::{RESIDENT_BLOCKS, SHARED_LIMIT, launch};
+pub use launch::{CHECKED, RESIDENT_BLOCKS, SHARED_LIMIT, launch};
 pub use map::map;
 pub use reduce::reduce;
 

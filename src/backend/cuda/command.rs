@@ -3,6 +3,7 @@
 use std::ptr::null_mut;
 use std::sync::Arc;
 
+use super::nccl::Call;
 use super::{Function, Gpu, Queue, driver};
 use crate::Result;
 use crate::backend::{Dimensions, Params};
@@ -43,6 +44,7 @@ pub enum Command {
         to: u64,
         bytes: usize,
     },
+    Collective(Arc<Call>),
 }
 
 impl Command {
@@ -116,6 +118,10 @@ impl Command {
                 queue.add("copying between GPUs", || unsafe {
                     driver::cuMemcpyPeerAsync(to, ours, from, theirs, bytes, stream)
                 })
+            }
+            Command::Collective(ref call) => {
+                // SAFETY: the caller's promise.
+                call.link.watch(call.name, queue, || unsafe { call.add_to(queue) })
             }
         }
     }

@@ -1,7 +1,7 @@
 //! Finding the cards, their contexts, and what a failed call means.
 
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
-use std::sync::{LazyLock, Mutex, OnceLock};
+use std::sync::{LazyLock, Mutex, OnceLock, PoisonError, RwLock};
 
 use cust::context::{Context, CurrentContext};
 use cust::device::Device;
@@ -77,7 +77,7 @@ pub struct Gpu {
     pub properties: GpuProperties,
     device: Device,
     context: OnceLock<Context>,
-    /// The fault that ended the context.
+    /// The fault that ended the context, or the failed collective that halted it.
     lost: OnceLock<Error>,
     /// Whether a caller has been given that fault.
     reported: AtomicBool,
@@ -89,6 +89,10 @@ pub struct Gpu {
     /// That limit, once a kernel depends on it; until then 0.
     pub(super) stack_bytes: AtomicUsize,
     pub(super) stagers: Mutex<Vec<staging::Stager>>,
+    /// Whether its streams may hold work that waits for other ranks.
+    has_collectives: AtomicBool,
+    /// Written during a stream capture, which a wait for the whole device would spoil.
+    pub(super) capturing: RwLock<()>,
 }
 
 /// The cards, at least one. The error's kind is `NoDevice` where there is simply none.
@@ -194,6 +198,8 @@ impl Gpu {
             raising_stack: Mutex::default(),
             stack_bytes: AtomicUsize::new(0),
             stagers: Mutex::default(),
+            has_collectives: AtomicBool::new(false),
+            capturing: RwLock::default(),
         })
     }
 
@@ -231,6 +237,24 @@ impl Gpu {
         self.lost.get().is_some()
     }
 
+    /// Whether it is lost, and runs nothing more. A halted one may still be at work.
+    pub fn has_faulted(&self) -> bool {
+        self.lost.get().is_some_and(|cause| cause.kind() != ErrorKind::Communication)
+    }
+
+    /// Makes every later call on any GPU, and every wait that is under way, fail with `cause`.
+    pub(super) fn halt_all(cause: &Error) {
+        gpus().into_iter().flatten().for_each(|gpu| _ = gpu.lost.set(cause.clone()));
+    }
+
+    pub(super) fn note_collectives(&self) {
+        self.has_collectives.store(true, Relaxed);
+    }
+
+    pub(super) fn has_collectives(&self) -> bool {
+        self.has_collectives.load(Relaxed)
+    }
+
     #[inline]
     pub fn ensure_alive(&self) -> Result<()> {
         self.lost.get().map_or(Ok(()), |cause| Err(self.loss(cause)))
@@ -238,7 +262,7 @@ impl Gpu {
 
     #[cold]
     fn loss(&self, cause: &Error) -> Error {
-        if !self.reported.swap(true, Relaxed) {
+        if !self.has_faulted() || !self.reported.swap(true, Relaxed) {
             return cause.clone();
         }
         error!(
@@ -271,11 +295,16 @@ impl Gpu {
         if call() == CUresult::CUDA_SUCCESS { Ok(()) } else { Err(self.failure(what)) }
     }
 
-    /// [`Self::call`], for a query that may answer "not ready".
+    /// [`Self::call`], for a wait. The work that it saw end may have been aborted.
+    pub(super) fn wait(&self, what: &str, call: impl FnOnce() -> CUresult) -> Result<()> {
+        self.call(what, call).and_then(|()| self.ensure_alive())
+    }
+
+    /// [`Self::wait`], for a query that may answer "not ready".
     pub(super) fn query(&self, what: &str, call: impl FnOnce() -> CUresult) -> Result<bool> {
         self.bind()?;
         match call() {
-            CUresult::CUDA_SUCCESS => Ok(true),
+            CUresult::CUDA_SUCCESS => self.ensure_alive().map(|()| true),
             CUresult::CUDA_ERROR_NOT_READY => Ok(false),
             _ => Err(self.failure(what)),
         }
@@ -305,8 +334,9 @@ impl Gpu {
 
     /// Waits for every stream.
     pub fn synchronize(&self) -> Result<()> {
+        let _no_capture = self.capturing.read().unwrap_or_else(PoisonError::into_inner);
         // SAFETY: takes no arguments.
-        self.call("waiting for the device", || unsafe { driver::cuCtxSynchronize() })
+        self.wait("waiting for the device", || unsafe { driver::cuCtxSynchronize() })
     }
 
     pub fn free_memory(&self) -> Result<usize> {

@@ -6,13 +6,16 @@ mod driver;
 mod failure;
 mod gpu;
 mod graph;
+mod graph_nodes;
 mod memory;
 mod module;
+pub mod nccl;
 pub mod nvrtc;
 mod queue;
 pub mod splice;
 mod stack;
 mod staging;
+mod stream_capture;
 mod tensor_map;
 
 pub use command::{Command, Held};

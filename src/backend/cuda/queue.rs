@@ -3,13 +3,13 @@
 use std::ffi::c_void;
 use std::ptr::null_mut;
 use std::sync::Mutex;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use cust::sys::{CUevent_flags, CUevent_st, CUresult, CUstream, CUstream_flags, CUstream_st};
 
 use super::{Gpu, Handle, driver};
 use crate::Result;
-use crate::backend::lock;
+use crate::backend::{lock, pause};
 
 /// A driver stream.
 pub struct Queue {
@@ -56,9 +56,20 @@ impl Queue {
         self.gpu.call(what, call)
     }
 
+    /// [`add`](Self::add), for another library's calls.
+    pub(super) fn lend(&self, add: impl FnOnce(CUstream) -> Result<()>) -> Result<()> {
+        let _alone = lock(&self.adding);
+        self.gpu.bind()?;
+        add(self.raw())
+    }
+
     pub fn synchronize(&self) -> Result<()> {
+        if self.gpu.has_collectives() {
+            let end = Marker::new(self.gpu, false)?;
+            return end.record(self).and_then(|()| end.synchronize());
+        }
         // SAFETY: a live stream.
-        self.gpu.call("waiting for a stream", || unsafe { driver::cuStreamSynchronize(self.raw()) })
+        self.gpu.wait("waiting for a stream", || unsafe { driver::cuStreamSynchronize(self.raw()) })
     }
 
     pub fn is_idle(&self) -> Result<bool> {
@@ -114,9 +125,17 @@ impl Marker {
     }
 
     pub fn synchronize(&self) -> Result<()> {
+        // Polling sees a failed collective even if NCCL's abort does not get the stream moving again.
+        if self.gpu.has_collectives() {
+            let start = Instant::now();
+            while !self.is_done()? {
+                pause(start);
+            }
+            return Ok(());
+        }
         // SAFETY: a live event.
         self.gpu
-            .call("waiting for an event", || unsafe { driver::cuEventSynchronize(self.handle.0) })
+            .wait("waiting for an event", || unsafe { driver::cuEventSynchronize(self.handle.0) })
     }
 
     pub fn is_done(&self) -> Result<bool> {
