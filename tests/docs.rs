@@ -20,6 +20,7 @@ pages! {
     sorting: "../docs/sorting.md",
     random: "../docs/random.md",
     streams: "../docs/streams.md",
+    distributed: "../docs/distributed.md",
     buffers: "../docs/buffers.md",
     kernels: "../docs/kernels.md",
     cooperation: "../docs/cooperation.md",

@@ -4,6 +4,7 @@
 #
 #   run            the commands, then the tests
 #   run sanitize   the tests with `sanitize` in their names, under compute-sanitizer
+#   run ranks      several ranks on NCCL, under torchrun and mpirun
 set -u
 cd "$(dirname "$0")" || exit
 tar -xzf programs.tar.gz || exit
@@ -26,6 +27,9 @@ case "${1-}" in
     step ./tour
     step ./suite --quiet
     ;;
+ranks)
+    step ./ranks
+    ;;
 sanitize)
     PATH="${CUPRUM_CUDA_BIN:+$CUPRUM_CUDA_BIN:}$PATH:/usr/local/cuda/bin"
     if ! command -v compute-sanitizer >/dev/null; then
@@ -43,7 +47,7 @@ sanitize)
     done
     ;;
 *)
-    echo "usage: $0 [sanitize]" >&2
+    echo "usage: $0 [sanitize|ranks]" >&2
     exit 2
     ;;
 esac

@@ -33,6 +33,10 @@ impl Options {
         Ok(Description { cpu_reason, ..Description::of(device) })
     }
 
+    pub fn names_device(&self) -> bool {
+        self.device.is_some()
+    }
+
     fn cpu_reason(&self) -> String {
         if self.device.is_some() {
             "--device asks for it".into()

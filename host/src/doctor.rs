@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use anyhow::{Result, ensure};
-use cuprum::{Array, Device, ErrorKind, Module};
+use cuprum::{Array, Communicator, Device, ErrorKind, Module};
 use serde::Serialize;
 
 use crate::baseline::Cublas;
@@ -66,7 +66,7 @@ pub fn run(args: &Args) -> Result<Validation> {
     let mut checks = gpus();
     checks.push(device(Device::cpu()));
     checks.extend(chosen_device());
-    checks.extend([nvrtc(), cublas(), rust_src()]);
+    checks.extend([nvrtc(), nccl(), cublas(), rust_src()]);
     let sound = checks.iter().all(|check| check.status != Status::Broken);
     output::report(&Report { version: env!("CARGO_PKG_VERSION"), checks }, args.json)?;
     Ok(Validation::of(sound))
@@ -142,6 +142,21 @@ fn nvrtc() -> Check {
             "not found; only kernels written in CUDA C need it",
             "`pip install nvidia-cuda-nvrtc` (`nvidia-cuda-nvrtc-cu12` for a CUDA 12 driver), and set CUPRUM_NVRTC to the path of its libnvrtc",
         ),
+    }
+}
+
+fn nccl() -> Check {
+    match Communicator::nccl_version() {
+        Ok(version) => Check::ok("nccl", format!("version {}", dotted(version))),
+        Err(cause) => {
+            let cause = cause.to_string();
+            let what = cause.split(';').next().unwrap_or_default();
+            Check::missing(
+                "nccl",
+                format!("{what}; only ranks on several GPUs need it"),
+                "on Linux, `pip install nvidia-nccl-cu13` (`nvidia-nccl-cu12` for a CUDA 12 driver), and set CUPRUM_NCCL to the path of its libnccl.so.2",
+            )
+        }
     }
 }
 

@@ -3,6 +3,7 @@
 mod accuracy;
 mod baseline;
 mod bench;
+mod collectives;
 mod completions;
 mod data;
 mod device;
@@ -61,6 +62,9 @@ enum Command {
     /// Multiply random matrices or .npy files, and compare with the CPU
     #[command(after_help = matmul::EXAMPLES, allow_negative_numbers = true)]
     Matmul(matmul::Args),
+    /// Check and time the calls between ranks, under a launcher or on threads
+    #[command(after_help = collectives::EXAMPLES, allow_negative_numbers = true)]
+    Collectives(collectives::Args),
     /// Measure Cuprum against the driver, cuBLAS and other array libraries
     #[command(after_help = bench::EXAMPLES)]
     Bench(bench::Args),
@@ -107,6 +111,7 @@ fn main() -> ExitCode {
         Ok(Command::ZeroCopy(args)) => zero_copy::run(args),
         Ok(Command::Graphs(args)) => graphs::run(args),
         Ok(Command::Matmul(args)) => matmul::run(args),
+        Ok(Command::Collectives(args)) => collectives::run(args),
         Ok(Command::Bench(args)) => bench::run(args),
         Ok(Command::Accuracy(args)) => accuracy::run(args),
         Ok(Command::Devices(args)) => list_devices::run(args).map(|()| Validation::Passed),

@@ -93,7 +93,13 @@ impl Machine {
         self.ensure_current("a graph", owner).map(|()| find(&mut self.graphs, graph))
     }
 
-    fn add(
+    pub fn new_graph(&mut self) -> Status<Handle> {
+        let (context, handle) = (self.context()?, self.new_handle());
+        self.graphs.insert(handle, Graph { context, nodes: Vec::new(), last_launch: None });
+        Ok(handle)
+    }
+
+    pub fn add(
         &mut self,
         graph: Handle,
         after: *const usize,
@@ -130,9 +136,7 @@ impl Machine {
 
 export! {
     fn cuGraphCreate(machine, graph: Out<Handle>, _flags: u32) {
-        let (context, handle) = (machine.context()?, machine.new_handle());
-        machine.graphs.insert(handle, Graph { context, nodes: Vec::new(), last_launch: None });
-        give(graph, handle)
+        give(graph, machine.new_graph()?)
     }
 
     fn cuGraphAddKernelNode(machine, node: Out<usize>, graph: Handle, after: *const usize, count: usize, params: &KernelParams) {

@@ -19,6 +19,8 @@
 //! | `MOCK_REFUSE` | PTX that contains this text does not compile | |
 //! | `MOCK_STREAM_BYTES` | the card's memory that each stream takes | 0 |
 //! | `MOCK_EXECUTE` | 1 interprets each kernel but the matmuls for sm_80 and Hopper | 0 |
+//! | `MOCK_OTHERS` | how the other ranks of the mock [`nccl`] misbehave | |
+//! | `MOCK_NCCL_VERSION` | its version | 22809 |
 //! | `MOCK_FAIL` | `function:code`: the first call of that function returns that code | |
 
 #![allow(non_snake_case, clippy::too_many_arguments, reason = "the driver's signatures")]
@@ -43,12 +45,14 @@ macro_rules! export {
     )*};
 }
 
+mod captures;
 mod devices;
 mod graphs;
 mod launches;
 mod machine;
 mod memory;
 mod modules;
+mod nccl;
 mod probes;
 mod ptx;
 mod signature;

@@ -4,6 +4,7 @@ use std::cell::Cell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Condvar, LazyLock, Mutex};
 
+use crate::captures::Capture;
 use crate::graphs::Graph;
 use crate::memory::{Allocation, Usage};
 use crate::modules::{Function, Module};
@@ -49,6 +50,8 @@ pub struct Machine {
     pub modules: BTreeMap<Handle, Module>,
     pub functions: BTreeMap<Handle, Function>,
     pub graphs: BTreeMap<Handle, Graph>,
+    /// By stream.
+    pub captures: BTreeMap<Handle, Capture>,
     last_handle: Handle,
 }
 

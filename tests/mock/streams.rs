@@ -1,10 +1,12 @@
 //! Streams and events, and running their work as late as possible.
 
 use std::collections::VecDeque;
+use std::sync::atomic::{AtomicU32, Ordering::Release};
 
 use crate::graphs::Node;
 use crate::launches::Launch;
 use crate::machine::{BLOCKED, Context, Handle, Machine, Status, find, remove, setting};
+use crate::nccl::Kernel;
 use crate::{Out, give};
 
 /// As in the driver, a stream's queue has an end.
@@ -17,7 +19,9 @@ const DISABLE_TIMING: u32 = 2;
 pub enum Work {
     Copy { to: usize, from: usize, bytes: usize },
     Fill { to: usize, byte: u8, bytes: usize },
+    Store { to: usize, value: u32 },
     Launch(Launch),
+    Collective(Kernel),
     Graph(Vec<Node>),
     Wait(Point),
 }
@@ -65,6 +69,9 @@ impl Machine {
 
     pub fn submit(&mut self, stream: Handle, work: Work) -> Status {
         let end = self.end_of(stream)?;
+        if self.captures.contains_key(&stream) {
+            return self.capture(stream, work);
+        }
         if self.streams[&stream].full && !matches!(work, Work::Wait(_)) {
             return Err(BLOCKED);
         }
@@ -89,6 +96,11 @@ impl Machine {
             Work::Copy { to, from, bytes } => self.copy(to, from, bytes),
             Work::Fill { to, byte, bytes } => self.fill(to, byte, bytes),
             Work::Launch(ref launch) => self.run_kernel(context, launch),
+            // SAFETY: `locate` checks the range. The host may be reading it.
+            Work::Store { to, value } => {
+                unsafe { AtomicU32::from_ptr(self.locate(to, 4).1.cast()) }.store(value, Release)
+            }
+            Work::Collective(ref kernel) => self.run_collective(context, kernel),
             Work::Graph(ref nodes) => self.run_graph(context, nodes),
             Work::Wait(point) => self.run(point),
         }
@@ -158,6 +170,10 @@ export! {
     fn cuStreamWaitEvent(machine, stream: Handle, event: Handle, _flags: u32) {
         let point = find(&mut machine.events, event).point.filter(|_| setting("WAITS", 1) == 1);
         point.map_or(Ok(()), |point| machine.submit(stream, Work::Wait(point)))
+    }
+
+    fn cuStreamWriteValue32_v2(machine, stream: Handle, to: usize, value: u32, _flags: u32) {
+        machine.submit(stream, Work::Store { to, value })
     }
 
     fn cuEventCreate(machine, event: Out<Handle>, flags: u32) {

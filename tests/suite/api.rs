@@ -27,6 +27,7 @@ assert_traits! {
     [Clone]: Array<f32>, Axes, Buffer<u128>, Error, Lent<'static>, Module, ModuleKernel, Properties, Stream;
     [Send, Sync, Unpin, Debug]: Array<Complex<f32>>, ArrayFile, Indexed<f32>, NamedArrays, Pad<f32>, RealValued<f32>, cuprum::Rng;
     [Send, Sync, Unpin, Debug]: linalg::Cholesky<f32>, linalg::Lu<f32>, linalg::Qr<f32>, linalg::Status;
+    [Send, Sync, Unpin, Debug]: Communicator, MessageGroup;
     [Copy, Eq, Hash, Debug]: linalg::MatrixNorm, linalg::Triangular;
     [Copy]: Device, DType, ErrorKind, Gemm<f32>, Grid, MemoryUsage, NpyType, Precision;
     [Eq, Hash]: Axes, Device, DType, ErrorKind, Grid, NpyType, Precision, Stream;

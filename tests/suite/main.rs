@@ -8,6 +8,7 @@ mod conformance;
 mod copies;
 mod cumsum;
 mod display;
+mod distributed;
 mod exchange;
 mod fft;
 mod fusion;

@@ -34,6 +34,7 @@ pub fn run(release: bool) -> Result<()> {
     tool(Command::new("tar").arg("-czf").arg(&archive).args(names).current_dir(&stripped))?;
     let bytes = fs::copy(root().join("xtask/bundle-run.sh"), bundle.join("run"))?
         + archive.metadata()?.len();
+    fs::copy(root().join("xtask/ranks.sh"), bundle.join("ranks"))?;
     let mebibytes = bytes as f64 / f64::from(1 << 20);
     ensure!(
         bytes < MOST_BYTES,
@@ -66,7 +67,9 @@ fn place(message: &Value) -> Option<(PathBuf, PathBuf)> {
     let executable = message["executable"].as_str()?;
     let target = &message["target"];
     let (kind, name) = (target["kind"][0].as_str()?, target["name"].as_str()?);
-    let bundled =
-        matches!((kind, name), ("bin", "cuprum") | ("test", "suite") | ("example", "tour"));
+    let bundled = matches!(
+        (kind, name),
+        ("bin", "cuprum") | ("test", "suite") | ("example", "tour" | "distributed-cg")
+    );
     bundled.then(|| (executable.into(), name.into()))
 }

@@ -2,8 +2,14 @@
 
 use crate::support::{cuprum, devices};
 
-const SIZES: [&str; 5] =
-    ["zero-copy --num-elements", "graphs --elements", "graphs --chain", "matmul -n", "accuracy -k"];
+const SIZES: [&str; 6] = [
+    "zero-copy --num-elements",
+    "graphs --elements",
+    "graphs --chain",
+    "matmul -n",
+    "collectives --elements",
+    "accuracy -k",
+];
 
 #[test]
 fn sizes_must_be_positive_numbers() {

@@ -51,6 +51,27 @@ fn graphs_have_a_node_for_each_kernel() {
 }
 
 #[test]
+fn collectives_pass_once_for_all_ranks() {
+    for device in devices() {
+        let line = format!("collectives --elements 1027 --iters 1 --device {device}");
+        let ranks = if device.is_cpu() { 3 } else { 1 };
+        let text = cuprum(&format!("{line} --ranks {ranks}")).prints(&["all_gather"]);
+        assert_eq!(text.matches(PASSED).count(), 1);
+        let report = cuprum(&format!("{line} --ranks {ranks} --json")).json();
+        assert_fields(
+            &report,
+            "device launched nccl_version elements iterations checks validation",
+        );
+        assert_fields(&report["timings"][0], "name bytes seconds bus_bytes_per_second");
+        assert_eq!((&report["ranks"], &report["failed"]), (&json!(ranks), &json!([])));
+        cuprum(&format!("{line} --ranks 9999")).refuses("--ranks 9999");
+    }
+    let folder = Folder::new();
+    let mut launched = folder.command("collectives --device cpu");
+    Run::of(launched.env("RANK", "0").env("WORLD_SIZE", "2")).refuses("rank 0 of 2 needs a GPU");
+}
+
+#[test]
 fn matmul_passes_in_every_type() {
     for device in devices() {
         cuprum(&format!("matmul --n_size 1 --device {device}")).prints(&["TFLOP/s", PASSED]);
@@ -147,7 +168,7 @@ fn devices_lists_them_all() {
 fn doctor_gives_a_remedy_for_whatever_is_not_ok() {
     let report = cuprum("doctor --json").json();
     let checks = report["checks"].as_array().unwrap();
-    for name in ["driver", "cpu", "nvrtc", "cublas", "rust-src"] {
+    for name in ["driver", "cpu", "nvrtc", "nccl", "cublas", "rust-src"] {
         let check = checks.iter().find(|check| check["name"] == name).expect(name);
         assert_eq!(check["remedy"].is_null(), check["status"] == "ok", "{check}");
     }
@@ -159,7 +180,9 @@ fn doctor_gives_a_remedy_for_whatever_is_not_ok() {
 #[test]
 fn the_program_explains_itself() {
     cuprum("--version").prints(&[concat!("cuprum ", env!("CARGO_PKG_VERSION"))]);
-    for command in ["", "zero-copy", "graphs", "matmul", "bench", "accuracy", "completions"] {
+    for command in
+        ["", "zero-copy", "graphs", "matmul", "collectives", "bench", "accuracy", "completions"]
+    {
         cuprum(&format!("{command} --help")).prints(&[&format!("Examples:\n  cuprum {command}")]);
     }
     cuprum("completions bash").prints(&["zero-copy", "--num-elements"]);
