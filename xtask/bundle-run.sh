@@ -3,6 +3,7 @@
 # The programs are unpacked beside this script.
 #
 #   run            the commands, then the tests
+#   run python     only the Python extension, which needs NumPy, PyTorch, CuPy and JAX in python3
 #   run sanitize   the tests with `sanitize` in their names, under compute-sanitizer
 #   run ranks      several ranks on NCCL, under torchrun and mpirun
 set -u
@@ -26,6 +27,10 @@ case "${1-}" in
     step ./cuprum matmul --device 0
     step ./tour
     step ./suite --quiet
+    step env PYTHONPATH="$PWD${PYTHONPATH:+:$PYTHONPATH}" python3 -B check
+    ;;
+python)
+    step env PYTHONPATH="$PWD${PYTHONPATH:+:$PYTHONPATH}" python3 -B check
     ;;
 ranks)
     step ./ranks
@@ -47,7 +52,7 @@ sanitize)
     done
     ;;
 *)
-    echo "usage: $0 [sanitize|ranks]" >&2
+    echo "usage: $0 [python | ranks | sanitize]" >&2
     exit 2
     ;;
 esac

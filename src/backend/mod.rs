@@ -35,3 +35,15 @@ pub fn get_or_try_init<T>(
         None => make().map(|value| cell.get_or_init(|| value)),
     }
 }
+
+/// Has `handler` run when the process exits, before the handlers that were registered earlier. The
+/// driver's are among those, and would crash a thread that is still inside it.
+pub fn at_exit(handler: extern "C" fn()) {
+    unsafe extern "C" {
+        safe fn atexit(handler: extern "C" fn()) -> std::ffi::c_int;
+    }
+    // Windows ends other threads before it unloads any library, so there a DLL's handler could wait for ever.
+    if !cfg!(windows) {
+        atexit(handler);
+    }
+}

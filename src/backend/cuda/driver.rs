@@ -144,6 +144,11 @@ macro_rules! forward {
         pub unsafe extern "C" fn $name($($argument: $type),*) -> CUresult {
             call_driver!($name($($argument: $type),*))
         }
+
+        // A shared library, such as a Python extension, would otherwise export it: other libraries
+        // could then bind to it in place of the driver's, and our calls to the driver's.
+        #[cfg(target_os = "linux")]
+        std::arch::global_asm!(concat!(".hidden ", stringify!($name)));
     )*};
 }
 
@@ -169,6 +174,9 @@ pub unsafe extern "C" fn cuGetErrorString(code: u32, text: *mut *const c_char) -
     unsafe { text.write(lock(&TEXTS).entry(code).or_insert_with(own).as_ptr()) };
     CUresult::CUDA_SUCCESS
 }
+
+#[cfg(target_os = "linux")]
+std::arch::global_asm!(".hidden cuGetErrorString");
 
 forward! {
     cuInit(flags: c_uint);
@@ -241,22 +249,6 @@ forward! {
     cuGraphUpload(executable: CUgraphExec, stream: CUstream);
     cuGraphLaunch(executable: CUgraphExec, stream: CUstream);
     cuGraphExecDestroy(executable: CUgraphExec);
-
-    // Only `cust`'s own wrappers call these, in programs that use it beside Cuprum.
-    cuDevicePrimaryCtxRelease_v2(device: CUdevice);
-    cuDevicePrimaryCtxSetFlags_v2(device: CUdevice, flags: c_uint);
-    cuCtxGetDevice(device: *mut CUdevice);
-    cuModuleLoadDataEx(module: *mut CUmodule, image: *const c_void, count: c_uint, options: *mut CUjit_option, values: *mut *mut c_void);
-    cuModuleUnload(module: CUmodule);
-    cuModuleLoad(module: *mut CUmodule, path: *const c_char);
-    cuModuleLoadData(module: *mut CUmodule, image: *const c_void);
-    cuOccupancyMaxActiveBlocksPerMultiprocessor(blocks: *mut c_int, function: CUfunction, threads: c_int, shared_bytes: usize);
-    cuOccupancyMaxPotentialBlockSize(blocks: *mut c_int, threads: *mut c_int, function: CUfunction, shared_bytes_of: CUoccupancyB2DSize, shared_bytes: usize, most_threads: c_int);
-    cuMemAllocHost_v2(pointer: *mut *mut c_void, bytes: usize);
-    cuMemAllocManaged(address: *mut CUdeviceptr, bytes: usize, flags: c_uint);
-    cuMemsetD8_v2(to: CUdeviceptr, value: u8, bytes: usize);
-    cuMemcpyHtoDAsync_v2(to: CUdeviceptr, from: *const c_void, bytes: usize, stream: CUstream);
-    cuMemcpyDtoHAsync_v2(to: *mut c_void, from: CUdeviceptr, bytes: usize, stream: CUstream);
-    cuMemcpyDtoD_v2(to: CUdeviceptr, from: CUdeviceptr, bytes: usize);
-    cuMemcpyHtoD_v2(to: CUdeviceptr, from: *const c_void, bytes: usize);
 }
+
+mod for_cust;
