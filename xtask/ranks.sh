@@ -40,14 +40,14 @@ export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
 export OMPI_MCA_oob_tcp_if_include=lo OMPI_MCA_plm_rsh_agent=false
 port=29600
 
-# check NAME COUNT PATTERN COMMAND...: in the background. It must succeed, and print COUNT such lines.
+# check NAME COUNT PATTERN COMMAND...: in the background. It must succeed, and print PATTERN that often.
 check() {
     local name=$1 count=$2 pattern=$3 log="$logs/$1" start=$SECONDS
     shift 3
     {
         timeout --kill-after 3 45 "$@" </dev/null >"$log.out" 2>&1
         local status=$? verdict=FAILED
-        [[ $status == 0 && $(grep -cE "$pattern" "$log.out") == "$count" ]] && verdict=ok
+        [[ $status == 0 && $(grep -oE "$pattern" "$log.out" | wc -l) == "$count" ]] && verdict=ok
         echo "$verdict $name: status $status, $((SECONDS - start)) s" | tee "$log.verdict"
     } &
 }

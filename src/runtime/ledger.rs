@@ -126,8 +126,8 @@ impl Ledger {
         self.0.retain(|pending| !pending.timeline.has_completed(pending.tick));
     }
 
-    /// Waits for everything, and returns whether the memory is now certainly unused: a lost
-    /// context runs nothing more.
+    /// Waits for everything, and returns whether the memory is now certainly unused: a context that
+    /// has faulted runs nothing more.
     pub fn drain(&mut self) -> bool {
         self.0.drain(..).all(|Pending { timeline, tick, .. }| {
             let gpu = timeline.queue.gpu;

@@ -122,8 +122,8 @@ impl Watched {
             let gpu = pending.timeline.queue.gpu;
             match gpu.quietly(is_done(pending, checkpoint)) {
                 Some(false) => return None,
-                // A lost context runs nothing more.
-                None if !gpu.is_lost() => return Some(false),
+                // A context that has faulted runs nothing more.
+                None if !gpu.has_faulted() => return Some(false),
                 _ => self.work.pop(),
             };
         }
