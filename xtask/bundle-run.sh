@@ -5,6 +5,7 @@
 #   run            the commands, then the tests
 #   run python     only the Python extension, which needs NumPy, PyTorch, CuPy and JAX in python3
 #   run sanitize   the tests with `sanitize` in their names, under compute-sanitizer
+#   run ranks      several ranks on NCCL, under torchrun and mpirun
 set -u
 cd "$(dirname "$0")" || exit
 tar -xzf programs.tar.gz || exit
@@ -31,6 +32,9 @@ case "${1-}" in
 python)
     step env PYTHONPATH="$PWD${PYTHONPATH:+:$PYTHONPATH}" python3 -B check
     ;;
+ranks)
+    step ./ranks
+    ;;
 sanitize)
     PATH="${CUPRUM_CUDA_BIN:+$CUPRUM_CUDA_BIN:}$PATH:/usr/local/cuda/bin"
     if ! command -v compute-sanitizer >/dev/null; then
@@ -48,7 +52,7 @@ sanitize)
     done
     ;;
 *)
-    echo "usage: $0 [python | sanitize]" >&2
+    echo "usage: $0 [python | ranks | sanitize]" >&2
     exit 2
     ;;
 esac

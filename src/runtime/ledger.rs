@@ -117,7 +117,7 @@ impl Ledger {
 
     /// Forgets the work of lost contexts, which would fail the memory's next owner on another card.
     pub fn forget_lost(&mut self) {
-        self.0.retain(|pending| !pending.timeline.queue.gpu.is_lost());
+        self.0.retain(|pending| !pending.timeline.queue.gpu.has_faulted());
     }
 
     /// Forgets the work that the host knows to be over.
@@ -126,12 +126,12 @@ impl Ledger {
         self.0.retain(|pending| !pending.timeline.has_completed(pending.tick));
     }
 
-    /// Waits for everything, and returns whether the memory is now certainly unused: a lost
-    /// context runs nothing more.
+    /// Waits for everything, and returns whether the memory is now certainly unused: a context that
+    /// has faulted runs nothing more.
     pub fn drain(&mut self) -> bool {
         self.0.drain(..).all(|Pending { timeline, tick, .. }| {
             let gpu = timeline.queue.gpu;
-            gpu.quietly(timeline.wait_for(tick)).is_some() || gpu.is_lost()
+            gpu.quietly(timeline.wait_for(tick)).is_some() || gpu.has_faulted()
         })
     }
 }
