@@ -39,6 +39,7 @@ pub fn run(release: bool) -> Result<()> {
     tool(tar.arg("-C").arg(root().join("examples/python")).arg("check"))?;
     let bytes = fs::copy(root().join("xtask/bundle-run.sh"), bundle.join("run"))?
         + archive.metadata()?.len();
+    fs::copy(root().join("xtask/ranks.sh"), bundle.join("ranks"))?;
     let mebibytes = bytes as f64 / f64::from(1 << 20);
     ensure!(
         bytes < MOST_BYTES,
@@ -74,7 +75,9 @@ fn place(message: &Value) -> Option<(PathBuf, PathBuf)> {
         return Some((message["filenames"][0].as_str()?.into(), EXTENSION.into()));
     }
     let executable = message["executable"].as_str()?;
-    let bundled =
-        matches!((kind, name), ("bin", "cuprum") | ("test", "suite") | ("example", "tour"));
+    let bundled = matches!(
+        (kind, name),
+        ("bin", "cuprum") | ("test", "suite") | ("example", "tour" | "distributed-cg")
+    );
     bundled.then(|| (executable.into(), name.into()))
 }

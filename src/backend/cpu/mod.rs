@@ -8,6 +8,9 @@ mod launch;
 mod map;
 pub mod matmul;
 pub mod memory;
+#[cfg(all(windows, target_env = "gnu"))]
+mod mingw;
+pub mod post;
 mod reduce;
 mod tiles;
 mod uncached;
@@ -16,7 +19,7 @@ pub mod workers;
 use cuda_std::__private::Fault;
 
 pub use fused::fused;
-pub use launch::{RESIDENT_BLOCKS, SHARED_LIMIT, launch};
+pub use launch::{CHECKED, RESIDENT_BLOCKS, SHARED_LIMIT, launch};
 pub use map::map;
 pub use reduce::reduce;
 
