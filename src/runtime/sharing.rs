@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::{Arc, LazyLock, Mutex, Weak};
 
-use super::ledger::Claim;
+use super::ledger::{Claim, Ledger};
 use super::release::{self, Owner};
 use super::{Access, Device, Storage, Use, capture, order};
 use crate::Result;
@@ -24,6 +24,7 @@ static EXPORTED: Mutex<BTreeMap<u64, (u64, Weak<Storage>)>> = Mutex::new(BTreeMa
 static OUTSIDE: LazyLock<Arc<Storage>> = LazyLock::new(|| {
     let all = capture::suspended(|| Storage::unbound(Device::cpu(), isize::MAX as usize));
     all.set_initialised();
+    all.state().ledger = Ledger::exact();
     all
 });
 
