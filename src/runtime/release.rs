@@ -12,6 +12,7 @@ use std::sync::{Condvar, LazyLock, Mutex, MutexGuard, Once, PoisonError};
 use std::time::Duration;
 use std::{mem, process, thread};
 
+use super::Device;
 use super::ledger::Pending;
 use super::timeline::Checkpoint;
 use crate::Result;
@@ -23,8 +24,8 @@ pub type Owner = Box<dyn Send + Sync>;
 /// A blocking wait would spin on a core, and let one slow stream hold back the others' memory.
 const POLL: Duration = Duration::from_micros(200);
 
-/// An import waits while more owners and more bytes than these wait for a GPU. Without a bound, a
-/// host that runs ahead would have the producer fill the card.
+/// An import to a GPU waits while more owners and more bytes than these are watched. Without a bound,
+/// a host that runs ahead would have the producer fill the card.
 const MOST_WATCHED: (usize, usize) = (8, 256 << 20);
 
 struct State {
@@ -32,13 +33,13 @@ struct State {
     watched: (usize, usize),
     /// Those that can be dropped.
     due: VecDeque<Owner>,
-    /// Whether the thread that drops them is doing so.
-    dropping: bool,
+    /// How many are being dropped.
+    dropping: usize,
     stopped: bool,
 }
 
 static STATE: Mutex<State> =
-    Mutex::new(State { watched: (0, 0), due: VecDeque::new(), dropping: false, stopped: false });
+    Mutex::new(State { watched: (0, 0), due: VecDeque::new(), dropping: 0, stopped: false });
 
 /// Signalled when the state changes.
 static CHANGED: Condvar = Condvar::new();
@@ -77,34 +78,39 @@ fn make_due(owner: Owner) {
 
 fn drop_owners() {
     loop {
-        let mut state = wait_while(|state| state.stopped || state.due.is_empty());
-        let owner = state.due.pop_front();
-        state.dropping = true;
+        drop_next(wait_while(|state| state.stopped || state.due.is_empty()));
+    }
+}
+
+/// Drops the first owner that is due, unless that has been stopped.
+fn drop_next(mut state: MutexGuard<'_, State>) {
+    if !state.stopped
+        && let Some(owner) = state.due.pop_front()
+    {
+        state.dropping += 1;
         drop(state);
         drop(owner);
-        lock(&STATE).dropping = false;
+        lock(&STATE).dropping -= 1;
         CHANGED.notify_all();
     }
 }
 
-/// Comes before an import, whose caller has just run the producer's code and so may run its
-/// deleters. In a busy loop it may be the only thread that gets the GIL often enough.
-pub(super) fn catch_up() {
+/// Comes before an import to `device`, whose caller has just run the producer's code and so may run
+/// its deleters. In a busy loop it may be the only thread that gets the GIL often enough.
+pub(super) fn catch_up(device: Device) {
     let is_behind = |State { watched, stopped, .. }: &mut State| {
-        !*stopped && watched.0 > MOST_WATCHED.0 && watched.1 > MOST_WATCHED.1
+        !device.is_cpu() && !*stopped && watched.0 > MOST_WATCHED.0 && watched.1 > MOST_WATCHED.1
     };
-    let mut state = wait_while(is_behind);
-    let due = if state.stopped { VecDeque::new() } else { mem::take(&mut state.due) };
-    drop(state);
-    drop(due);
+    let due = wait_while(is_behind).due.len();
+    (0..due).for_each(|_| drop_next(lock(&STATE)));
 }
 
-/// Drops no more owners, and waits for one that is being dropped.
+/// Drops no more owners, and waits for those that are being dropped.
 pub fn stop() {
     lock(&STATE).stopped = true;
     CHANGED.notify_all();
     if DROPPER.load(Relaxed) == process::id() {
-        drop(wait_while(|state| state.dropping));
+        drop(wait_while(|state| state.dropping > 0));
     }
 }
 

@@ -52,7 +52,7 @@ impl Storage {
     pub fn import(import: Import, owner: Owner) -> Result<Arc<Self>> {
         let Import { device, addresses: Range { start, end }, pinned, read_only } = import;
         capture::forbid("import an array")?;
-        release::catch_up();
+        release::catch_up(device);
         let own = exported_at(start);
         let pinned = pinned || own.as_ref().is_some_and(|(it, _)| it.on_host && it.dma().is_some());
         let (root, base) = own.unwrap_or_else(|| {

@@ -146,8 +146,8 @@ pub unsafe fn delete(managed: NonNull<c_void>, abi: Abi) {
     drop(Managed(managed, abi));
 }
 
-/// Stops calling the deleters of imports, for the rest of the process, and waits for one that is
-/// running.
+/// Stops calling the deleters of imports, for the rest of the process, and waits for those that
+/// are running.
 ///
 /// A deleter that takes the GIL would crash an interpreter that is shutting down. So call this from
 /// Python's `atexit`, with the GIL released.
