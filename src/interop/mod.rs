@@ -43,12 +43,14 @@ fn needs_gpu(device: Device) -> crate::Error {
 
 /// The address of the array's first element, as its device sees it. Use it inside [`with_stream`].
 ///
-/// From then on, operations on this array's memory start at once, and so are not fused outside a
-/// capture.
+/// From then on, operations on this array's memory start at once, and so are not fused, except for
+/// reads in a capture. A [`dlpack`] import of the memory is ordered like a view of the array.
 pub fn as_ptr<T: AnyElement>(array: &Array<T>) -> *mut T {
     array.raw.storage.expose();
     backlog::settle(&[array.raw.update()]);
-    array.raw.address() as _
+    let address = array.raw.address();
+    array.raw.storage.share();
+    address as _
 }
 
 /// Lets `enqueue` put foreign work on the current stream, whose `CUstream` it gets, with that GPU's

@@ -16,8 +16,8 @@ use crate::Result;
 use crate::backend::lock;
 use crate::error::ensure;
 
-/// The storages that have been exported, by their addresses, and where each ends. The host and all
-/// cards have one address space.
+/// The storages that have been exported, as tensors or as pointers, by their addresses, and where
+/// each ends. The host and all cards have one address space.
 static EXPORTED: Mutex<BTreeMap<u64, (u64, Weak<Storage>)>> = Mutex::new(BTreeMap::new());
 
 /// The root of all memory that Cuprum does not own. It is never read, written or bound.
@@ -71,7 +71,7 @@ impl Storage {
     }
 
     /// Makes it the root of later imports of its memory. It must be bound.
-    pub(super) fn share(self: &Arc<Self>) {
+    pub fn share(self: &Arc<Self>) {
         let mut exported = lock(&EXPORTED);
         if let (false, 1.., Some(start)) = (self.set_shared(), self.bytes, self.bound_address()) {
             exported.insert(start, (start + self.bytes as u64, Arc::downgrade(self)));
