@@ -75,7 +75,8 @@ impl Export {
         })
     }
 
-    /// Ends the loan, on any thread. It does not call the driver for the pool's memory.
+    /// Ends the loan, on any thread. It does not call the driver for the pool's memory. Another
+    /// library's is not set aside, since no later loan may come to release it.
     pub fn end(self) {
         if let Some((card, root)) = self.storage.device.card().zip(self.storage.own_root()) {
             let returned = Self { storage: root.clone(), claimed: self.claimed.clone(), ..self };

@@ -57,12 +57,17 @@ impl Tensor {
     ///
     /// # Safety
     ///
-    /// `managed` must be that structure, and nobody else's to delete. Its elements must be valid: a
-    /// `bool` is 0 or 1. A GPU's must be ready on the [`stream`] that is current on this thread.
+    /// `managed` must be that structure, and nobody else's to delete. A GPU's elements must be ready
+    /// on the [`stream`] that is current on this thread. No array made by
+    /// [`array_from_ptr`](super::array_from_ptr) may share the memory.
+    ///
+    /// Whenever an [`Array`] of the memory is used, its elements must be valid: a `bool` is 0 or 1.
+    /// Neither other code nor a write through an import of another type may break that.
     ///
     /// From the time that Cuprum is given work on the memory, other code must not use it in a way
     /// that conflicts, until that work has been waited for or a later [`export`](Self::export) has
-    /// ordered it.
+    /// ordered it. A GPU's export orders only the consumer's stream, and so not the host's use of
+    /// pinned memory that a queued copy reads or writes.
     pub unsafe fn import(managed: NonNull<c_void>, abi: Abi) -> Result<Self> {
         // SAFETY: the caller's promise.
         unsafe { import::import(Managed(managed, abi)) }.map(Self)
@@ -76,13 +81,18 @@ impl Tensor {
     /// default stream, or 2 for this thread's; with -1 the work is started and nothing waits. On the
     /// CPU it is `None` or -1, and the call waits.
     ///
-    /// Any thread may call the deleter, even while that stream still uses the memory.
+    /// Any thread may call the deleter. If the memory is Cuprum's own, that stream may still be
+    /// using it then.
     ///
     /// # Safety
     ///
     /// A `CUstream` must be a live one of the device's primary context, and not be capturing. Cuprum
     /// does not see the consumer's work: until the memory has been imported again or that work is
-    /// done, Cuprum must be given no work that conflicts with it.
+    /// done, Cuprum must be given no work that conflicts with it. The consumer must leave valid
+    /// elements.
+    ///
+    /// If the memory is another library's, deleting the tensor may give it back at once. The
+    /// consumer's work must by then be done, or ordered as that library requires for freeing it.
     pub unsafe fn export(&self, abi: Abi, stream: Option<i64>) -> Result<NonNull<c_void>> {
         // SAFETY: the caller's promise.
         unsafe { export::export(&self.0, abi, stream) }
