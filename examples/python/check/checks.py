@@ -83,10 +83,25 @@ def views(library: NumPy) -> None:
 def errors(library: NumPy) -> None:
     with raises(ValueError, "expected a tensor of f32, and got one of i32"):
         softmax(library.array(np.ones(3, np.int32)))
+    with raises(ValueError, "view it as uint8"):
+        softmax(library.array(np.ones(3, np.bool_)))
     with raises(ValueError, "axis"):
         softmax(library.array(np.float32(1)))
     with raises(BufferError, "9 axes"):
         softmax(library.array(scores(*[1] * 9)))
+
+
+def old_producer(library: NumPy) -> None:
+    x = library.array(host := scores(8))
+
+    class Old:
+        def __dlpack_device__(self) -> Any:
+            return x.__dlpack_device__()
+
+        def __dlpack__(self, stream: int | None = None) -> Any:
+            return x.__dlpack__(stream=stream)
+
+    np.testing.assert_array_equal(np.from_dlpack(extension().Shared(Old())), host)
 
 
 def in_place(library: NumPy) -> None:
@@ -249,6 +264,8 @@ def for_library(library: NumPy) -> list[Callable[[NumPy], None]]:
         checks += [in_place, round_trip]
     if not isinstance(library, Torch | CuPy):
         checks.append(read_only)
+    if library.name == "numpy":
+        checks.append(old_producer)
     if isinstance(library, Jax):
         checks.append(late_input)
     if library.has_streams:

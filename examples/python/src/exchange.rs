@@ -4,8 +4,8 @@ use std::ffi::CStr;
 use std::ptr::NonNull;
 
 use cuprum::interop::dlpack::{self, Abi, Tensor};
-use cuprum::{AnyElement, Array};
-use pyo3::exceptions::{PyBufferError, PyValueError};
+use cuprum::{AnyElement, Array, DType};
+use pyo3::exceptions::{PyBufferError, PyTypeError, PyValueError};
 use pyo3::types::{PyCapsule, PyDict};
 use pyo3::{ffi, prelude::*};
 
@@ -23,9 +23,14 @@ fn buffer_error(cause: impl ToString) -> PyErr {
     PyBufferError::new_err(cause.to_string())
 }
 
-/// Another library's array, as one of Cuprum's.
+/// Another library's array, as one of Cuprum's. A `bool` one is refused: a view can put any byte in
+/// it, and Rust allows only 0 and 1.
 pub fn import<T: AnyElement>(array: &Bound<'_, PyAny>) -> PyResult<Array<T>> {
-    Shared::new(array)?.0.into_array().map_err(value_error)
+    let Shared(tensor) = Shared::new(array)?;
+    if tensor.dtype() == DType::Bool {
+        return Err(PyValueError::new_err("cannot import a bool array; view it as uint8 first"));
+    }
+    tensor.into_array().map_err(value_error)
 }
 
 /// `array`, as an array of the library that `model` is from.
@@ -55,7 +60,14 @@ impl Shared {
         let options = PyDict::new(array.py());
         options.set_item("stream", dlpack::stream(device).map_err(buffer_error)?)?;
         options.set_item("max_version", (1, 0))?;
-        let capsule = array.call_method("__dlpack__", (), Some(&options))?;
+        let capsule = match array.call_method("__dlpack__", (), Some(&options)) {
+            // A producer from before DLPack 1.0 does not know that argument.
+            Err(cause) if cause.is_instance_of::<PyTypeError>(array.py()) => {
+                options.del_item("max_version")?;
+                array.call_method("__dlpack__", (), Some(&options))?
+            }
+            outcome => outcome?,
+        };
         let capsule = capsule.cast::<PyCapsule>()?;
         let (abi, name, used) =
             CAPSULES[usize::from(capsule.is_valid_checked(Some(CAPSULES[1].1)))];
