@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use cuprum::ErrorKind::{Borrowed, InvalidInput};
-use cuprum::{Array, Device, Graph, Grid, Result, Stream, launch, s};
+use cuprum::{Array, Device, Graph, Grid, Result, Stream, interop, launch, s};
 use fastrand::Rng;
 
 use super::{Memory, export, give_back, import};
@@ -81,6 +81,49 @@ fn memory_that_comes_back_is_ordered_with_its_array() {
         };
         assert!(agrees_with_model(2, &either)?);
         give_back(managed);
+        Ok(())
+    });
+}
+
+#[test]
+fn memory_that_left_as_a_pointer_is_ordered_with_its_array() {
+    on_mock_and_devices(&[], || {
+        let (x, side) = (Array::<u32>::zeros([8])?, Stream::new()?);
+        let back = Memory { device: x.device(), data: interop::as_ptr(&x) }.import(2..6)?;
+        side.scope(|| fill(&x, 7, SLOW))?;
+        assert_eq!(back.to_vec()?, [7; 4]);
+        Ok(())
+    });
+}
+
+#[test]
+fn each_of_many_imports_stays_ordered() {
+    on_mock_and_devices(&[], || {
+        let (memory, side) = (Memory::new(&[0; 300])?, Stream::new()?);
+        // Every second one touches the next.
+        let parts = (0..100).map(|i| memory.import(3 * i..3 * i + 2 + i % 2));
+        let parts = parts.collect::<Result<Vec<_>>>()?;
+        for (value, probe) in (1..).zip([0, 1, 2, 33, 99]) {
+            fill(&parts[probe], 0, SLOW)?;
+            parts.iter().try_for_each(|part| fill(part, value, 0))?;
+            assert_eq!(side.scope(|| parts[probe].to_vec())?[..2], [value; 2]);
+        }
+        Ok(())
+    });
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_host_import_does_not_wait_for_a_gpus_imports_around_it() {
+    crate::isolated::on_mock(&[], || {
+        let host = Device::cpu().scope(|| Memory::new(&[5; 200]))?;
+        let (card, busy) = (Memory { device: Device::current()?, ..host }, Array::empty([1])?);
+        (0..50).try_for_each(|value| fill(&busy, value, 0))?;
+        // Nothing uses their elements.
+        let _around =
+            (0..100).map(|i| card.import(2 * i..2 * i + 1)).collect::<Result<Vec<_>>>()?;
+        assert_eq!(host.import(11..12)?.to_vec()?, [5]);
+        assert!(!Stream::current()?.is_done()?);
         Ok(())
     });
 }

@@ -211,3 +211,35 @@ fn stopping_waits_for_one_deleter_and_calls_no_more() {
         Ok(())
     });
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn stopping_covers_the_deleters_that_an_import_runs() {
+    crate::isolated::on_mock(&[], || {
+        let memory = Device::cpu().scope(|| Memory::new(&[0]))?;
+        let ((started, starts), (go, gate)) = (mpsc::channel(), mpsc::channel::<()>());
+        let (owners, also_started) = ([(); 2].map(Arc::new), started.clone());
+        // The first occupies Cuprum's thread, which leaves the others to the import.
+        let stuck = OnDelete(move || _ = (also_started.send(()), gate.recv()));
+        let slow = OnDelete(move || {
+            started.send(()).unwrap();
+            thread::sleep(std::time::Duration::from_millis(50));
+        });
+        let first = memory.import_owned(0..1, stuck)?;
+        let second = memory.import_owned(0..1, (slow, owners[0].clone()))?;
+        let third = memory.import_owned(0..1, owners[1].clone())?;
+        drop(first);
+        starts.recv().unwrap();
+        drop((second, third));
+        let watched = owners.each_ref().map(Arc::downgrade);
+        let stopper = thread::spawn(move || {
+            starts.recv().unwrap();
+            drop(go);
+            dlpack::stop_deleters();
+            watched.map(|owner| owner.strong_count() == 1)
+        });
+        memory.import(0..1)?;
+        assert_eq!(stopper.join().unwrap(), [true, is_deleted(&owners[1])]);
+        Ok(())
+    });
+}
