@@ -131,7 +131,9 @@ impl Communicator {
                 Vec::from_iter(Post::for_ranks(size, timeout).enumerate().filter_map(spawn));
             let panics =
                 Vec::from_iter(threads.into_iter().filter_map(|thread| thread.join().err()));
-            panics.into_iter().next().into_iter().for_each(|panic| resume_unwind(panic));
+            if let Some(panic) = panics.into_iter().next() {
+                resume_unwind(panic);
+            }
         });
         first_error.into_inner().map_or(Ok(()), Err)
     }
@@ -151,7 +153,7 @@ impl Communicator {
             post: post.map(Arc::new),
             is_checked: (*cpu::CHECKED).into(),
             barriers: 0.into(),
-            calling: ().into(),
+            calling: Mutex::default(),
         })
     }
 }

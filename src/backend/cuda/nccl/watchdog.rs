@@ -88,7 +88,7 @@ impl Watch {
             names.len() - 1
         });
         drop(names);
-        self.write(self.serial.fetch_add(1, Relaxed) << NAME_BITS | (place as u32 + 1), queue)
+        self.write((self.serial.fetch_add(1, Relaxed) << NAME_BITS) | (place as u32 + 1), queue)
     }
 
     /// Stops that clock.
