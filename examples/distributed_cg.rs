@@ -92,6 +92,8 @@ fn compare(world: &Communicator) -> Result<bool> {
     let difference = &x - alone.slice(s![own_rows(world), ..])?;
     let error = dot(world, &difference, &difference)?.item()?.sqrt() / alone.norm()?.item()?;
     let agrees = error < 1e-9 && iterations < SIDE;
+    // Only this shows that no rank has given up on the way.
+    world.barrier()?;
     if world.rank() == 0 {
         let (ranks, device) = (world.size(), world.device());
         println!("{SIDE} x {SIDE} unknowns on {ranks} ranks, the first on {device}");

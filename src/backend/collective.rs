@@ -56,6 +56,14 @@ pub enum Collective {
     },
 }
 
+impl Collective {
+    /// Whether `peer` has a part in it.
+    pub fn involves(&self, peer: usize) -> bool {
+        let Self::Messages { sends, receives } = self else { return true };
+        sends.iter().chain(receives).any(|message| message.peer == peer)
+    }
+}
+
 /// Why a call was given up after `limit`.
 pub fn overdue(limit: Duration) -> String {
     format!(

@@ -6,13 +6,15 @@ use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 use super::Communicator;
+use super::agreement::Deal;
 use super::launcher::Launch;
+use crate::backend::collective::Combine;
 use crate::backend::cpu::{self, post::Post};
 use crate::backend::cuda::nccl::{Link, Rendezvous};
 use crate::backend::lock;
 use crate::error::{ensure, error};
 use crate::runtime::{Memory, Storage, capture};
-use crate::{Device, Result};
+use crate::{Array, Device, Result};
 
 /// Long enough for one rank to read a data set or write a checkpoint.
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
@@ -43,7 +45,8 @@ fn device_for(launch: &Launch) -> Result<Device> {
 
 impl Communicator {
     /// Joins the other processes that torchrun, mpirun or srun has started, and makes this rank's GPU
-    /// the thread's current device. Without a launcher it is a world of one, which needs no NCCL.
+    /// the current device of the calling thread, though of no other. Without a launcher it is a world of
+    /// one, which needs no NCCL.
     ///
     /// The GPU is the one that the thread or `CUPRUM_DEVICE` has chosen, or else the one with the
     /// rank's number on its machine. Each call makes a separate communicator, so all ranks must call
@@ -56,6 +59,7 @@ impl Communicator {
     pub fn from_env_timeout(timeout: Duration) -> Result<Self> {
         static EARLIER: AtomicU64 = AtomicU64::new(0);
         capture::forbid("make a communicator")?;
+        super::ensure_positive(timeout)?;
         let Some(launch) = Launch::read(&variable)?.filter(|launch| launch.size > 1) else {
             return Self::new(Device::current()?, 0, 1, None, None);
         };
@@ -72,9 +76,20 @@ impl Communicator {
             })
         })?;
         let rendezvous = Rendezvous::at(launch.address(&variable, EARLIER.fetch_add(1, Relaxed))?);
-        let link = Link::join(gpu, &rendezvous, rank, size, timeout)?;
+        let link = Link::join(gpu, &rendezvous, rank, size, timeout, &|| false)?;
+        let world = Self::new(device, rank, size, Some(link), None)?;
+        world.share_checked_mode()?;
         device.make_current();
-        Self::new(device, rank, size, Some(link), None)
+        Ok(world)
+    }
+
+    /// A launcher may give `CUPRUM_CHECK` to only some ranks, and all must be in one mode.
+    fn share_checked_mode(&self) -> Result<()> {
+        let own = u8::from(self.is_checked.load(Relaxed));
+        let any = self.device().scope(|| Array::from_slice(&[own]))?;
+        self.reduce(&Deal::unchecked("from_env"), &any.raw, Combine::Max)?;
+        self.set_checked(any.item()? != 0);
+        Ok(())
     }
 
     /// Runs `body` on a thread for each of `devices`, as that rank and with that device current.
@@ -107,11 +122,13 @@ impl Communicator {
         let rendezvous = (size > 1 && !on_cpu).then(Rendezvous::within_process).transpose()?;
 
         let first_error = OnceLock::new();
+        let has_failed = || first_error.get().is_some();
         let run = |rank: usize, post: Post| {
             let device = devices[rank];
             device.make_current();
             let link = rendezvous.as_ref().zip(device.card());
-            let link = link.map(|(place, card)| Link::join(card.gpu, place, rank, size, timeout));
+            let link = link
+                .map(|(place, card)| Link::join(card.gpu, place, rank, size, timeout, &has_failed));
             let world =
                 link.transpose().and_then(|link| Self::new(device, rank, size, link, Some(post)));
             // The error is noted before the others can learn that this rank has left.

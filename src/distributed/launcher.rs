@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::agreement::digest;
 use crate::Result;
 use crate::error::{ensure, error};
 
@@ -122,8 +123,12 @@ impl Launch {
         };
         let host = self.host(variables)?.ok_or_else(|| unknown("rank 0's host", "MASTER_ADDR"))?;
         let key = self.key(variables)?.ok_or_else(|| unknown("rank 0's port", "MASTER_PORT"))?;
-        // Never MASTER_PORT itself, where torchrun listens, nor its neighbours, where other jobs do.
-        let port = PORTS.start + (key + 1000 + 100 * (earlier % 80)) % (PORTS.end - PORTS.start);
+        // A hash keeps apart jobs whose own numbers are close, or a round number apart.
+        let port = |turn| {
+            PORTS.start + digest(&format!("{turn} {earlier} {key}")) % (PORTS.end - PORTS.start)
+        };
+        let port =
+            (0..).map(port).find(|port| port.to_string() != key).expect("MASTER_PORT is only one");
         let is_bare_ipv6 = host.contains(':') && !host.starts_with('[');
         Ok(if is_bare_ipv6 { format!("[{host}]:{port}") } else { format!("{host}:{port}") })
     }
@@ -140,13 +145,11 @@ impl Launch {
         Ok(variables("MASTER_ADDR").or_else(listed))
     }
 
-    /// A number that the job's ranks share.
-    fn key(&self, variables: Variables<'_>) -> Result<Option<u64>> {
+    /// Text that the job's ranks share.
+    fn key(&self, variables: Variables<'_>) -> Result<Option<String>> {
         let job = Vec::from_iter(self.launcher.job.iter().filter_map(|name| variables(name)));
-        let port = number(variables, "MASTER_PORT")?.map(|port| port as u64);
-        Ok(port
-            .or((!job.is_empty())
-                .then(|| u64::from(super::agreement::digest(&job.join(" ")) as u32))))
+        let port = number(variables, "MASTER_PORT")?.map(|port| port.to_string());
+        Ok(port.or((!job.is_empty()).then(|| job.join(" "))))
     }
 }
 
@@ -189,22 +192,18 @@ mod tests {
     fn each_launcher_gives_the_place_and_the_address() {
         let torchrun = "RANK=3 WORLD_SIZE=4 LOCAL_RANK=1 MASTER_PORT=29500";
         for (words, place, address) in [
-            (format!("{torchrun} MASTER_ADDR=head {SRUN}"), (3, 4, 1), "head:10500"),
-            (format!("{torchrun} MASTER_ADDR=fd00::1"), (3, 4, 1), "[fd00::1]:10500"),
-            (
-                format!("{torchrun} MASTER_ADDR=head LOCAL_WORLD_SIZE=4"),
-                (3, 4, 1),
-                "127.0.0.1:10500",
-            ),
+            (format!("{torchrun} MASTER_ADDR=head {SRUN}"), (3, 4, 1), "head:1"),
+            (format!("{torchrun} MASTER_ADDR=fd00::1"), (3, 4, 1), "[fd00::1]:1"),
+            (format!("{torchrun} MASTER_ADDR=head LOCAL_WORLD_SIZE=4"), (3, 4, 1), "127.0.0.1:1"),
             ("RANK=1 WORLD_SIZE=2 NCCL_COMM_ID=head:7".into(), (1, 2, 1), "head:7"),
             (format!("{OPEN_MPI} OMPI_COMM_WORLD_LOCAL_SIZE=2 {SRUN}"), (1, 2, 1), "127.0.0.1:1"),
-            (format!("{OPEN_MPI} MASTER_ADDR=head MASTER_PORT=12355"), (1, 2, 1), "head:13355"),
+            (format!("{OPEN_MPI} MASTER_ADDR=head MASTER_PORT=12355"), (1, 2, 1), "head:1"),
             (
                 format!(
                     "PMI_RANK=2 PMI_SIZE=3 MPI_LOCALRANKID=2 MPI_LOCALNRANKS=3 MASTER_PORT=1 {SRUN}"
                 ),
                 (2, 3, 2),
-                "127.0.0.1:11001",
+                "127.0.0.1:1",
             ),
             (format!("{SRUN} PMI_RANK=5 PMI_SIZE=8"), (5, 8, 1), "gpu07:1"),
         ] {
@@ -214,6 +213,21 @@ mod tests {
         }
         let steps = [0, 1].map(|step| read(&format!("{SRUN} SLURM_STEP_ID={step}")).unwrap());
         assert_ne!(steps[0], steps[1]);
+    }
+
+    #[test]
+    fn jobs_with_related_ports_meet_at_different_ones() {
+        let mut addresses = std::collections::HashSet::new();
+        for port in ["29500", "29501", "29600", "39500", "12355"] {
+            let variables = |name: &str| match name {
+                "RANK" | "MASTER_ADDR" => Some("0".into()),
+                "WORLD_SIZE" => Some("2".into()),
+                _ => (name == "MASTER_PORT").then(|| port.into()),
+            };
+            let launch = Launch::read(&variables).unwrap().unwrap();
+            addresses.extend((0..3).map(|earlier| launch.address(&variables, earlier).unwrap()));
+        }
+        assert_eq!(addresses.len(), 15);
     }
 
     #[test]

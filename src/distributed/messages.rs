@@ -2,11 +2,10 @@
 
 use std::fmt;
 
-use super::agreement::{Terms, describe};
-use super::{Communicator, bytes_of};
+use super::agreement::{Deal, Terms, describe};
+use super::{Communicator, arriving, bytes_of, store};
 use crate::array::Untyped;
 use crate::backend::collective::{Collective, Message};
-use crate::engine::operand::Input;
 use crate::error::ensure;
 use crate::{AnyElement, Array, Result};
 
@@ -112,13 +111,18 @@ impl Communicator {
             let back = format!("{} from rank {peer} to {}", listed(receives, peer), self.rank);
             if self.rank < peer { format!("{out} and {back}") } else { format!("{back} and {out}") }
         };
-        self.call(name, Terms::Pairs(&peers, &note), || self.exchange(name, sends, receives))
+        self.call(name, Terms::Pairs(&peers, &note), |deal| {
+            let is_agreed = |(peer, _): &&Addressed| !deal.dissenters.contains(peer);
+            let [sends, receives] =
+                [sends, receives].map(|all| Vec::from_iter(all.iter().filter(is_agreed).cloned()));
+            self.exchange(deal, &sends, &receives)
+        })
     }
 
     /// Carries out messages that have been checked.
     pub(super) fn exchange(
         &self,
-        name: &'static str,
+        deal: &Deal,
         sends: &[Addressed],
         receives: &[Addressed],
     ) -> Result<()> {
@@ -136,10 +140,10 @@ impl Communicator {
         for (peer, to) in receives {
             if *peer == self.rank {
                 assignments.extend(from_self.next().map(|from| (to, from.clone())));
-            } else if self.is_direct(to) && writers(to) <= 1 {
+            } else if self.is_direct_target(to) && writers(to) <= 1 {
                 targets.push((*peer, to.clone()));
             } else {
-                let staged = Untyped::empty(self.device(), to.dtype, to.shape())?;
+                let staged = Untyped::empty(self.device(), arriving(to.dtype), to.shape())?;
                 targets.push((*peer, staged.clone()));
                 assignments.push((to, staged));
             }
@@ -158,8 +162,8 @@ impl Communicator {
             let reads = sources.map(|(_, from)| from.read());
             let accesses = reads.chain(targets.map(|(_, to)| to.overwrite()));
             // SAFETY: it reads the sources and writes the targets, which lie apart.
-            unsafe { self.submit(name, Collective::Messages { sends, receives }, accesses) }?;
+            unsafe { self.submit(deal, Collective::Messages { sends, receives }, accesses) }?;
         }
-        assignments.iter().try_for_each(|(to, from)| to.assign(Input::Array(from)))
+        assignments.iter().try_for_each(|(to, from)| store(to, from))
     }
 }

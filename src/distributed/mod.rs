@@ -17,6 +17,7 @@ use std::time::Duration;
 
 pub use messages::MessageGroup;
 
+use self::agreement::Deal;
 use crate::array::Untyped;
 use crate::backend::collective::Collective;
 use crate::backend::cpu::post::Post;
@@ -26,7 +27,7 @@ use crate::engine::operand::Input;
 use crate::error::ensure;
 use crate::runtime::work::{self, Work};
 use crate::runtime::{Access, Storage, Use};
-use crate::{Device, Result};
+use crate::{DType, Device, Result};
 
 /// One rank's place among the ranks that compute together, on GPUs through NCCL or on the CPU.
 ///
@@ -36,7 +37,8 @@ use crate::{Device, Result};
 ///
 /// If a rank dies or stalls, the others get [`Communication`](crate::ErrorKind::Communication) within
 /// the [time limit](Self::set_timeout). The communicator is then unusable, and so are the GPUs of a
-/// process that used it.
+/// process that used it. NCCL can let a rank finish with garbage from a peer that has given up, so
+/// results count only once a later [`barrier`](Self::barrier) has succeeded.
 ///
 /// ```
 /// use cuprum::{Array, Communicator, Device};
@@ -79,24 +81,29 @@ impl Communicator {
         self.baton.device
     }
 
-    /// Sets how long one call may take, from when its stream reaches it. In a graph on a GPU the
-    /// limit is for a whole launch. The default is `CUPRUM_TIMEOUT` seconds, or else ten minutes.
-    pub fn set_timeout(&self, timeout: Duration) {
+    /// Sets how long each later call may take, from when its stream reaches it. In a graph on a GPU the
+    /// limit is for a whole launch. The default is `CUPRUM_TIMEOUT` seconds, or else ten minutes. Zero is
+    /// an error.
+    pub fn set_timeout(&self, timeout: Duration) -> Result<()> {
+        ensure_positive(timeout)?;
         self.link.iter().for_each(|link| link.set_limit(timeout));
         self.post.iter().for_each(|post| post.set_limit(timeout));
+        Ok(())
     }
 
-    /// Turns the checked mode on or off, which all ranks must do at the same point. Before each call
-    /// the ranks then compare its name, types and shapes, which waits for the device. If they differ
-    /// the call fails with [`InvalidInput`](crate::ErrorKind::InvalidInput), and does nothing.
+    /// Turns the checked mode on or off. Every rank must call this at the same point, or some would
+    /// take the others' checks for data.
     ///
-    /// It starts on under `CUPRUM_CHECK=1`. Ranks that are threads are always checked.
+    /// Before each call the ranks then compare its name, types and shapes, which waits for the device.
+    /// Ranks that differ exchange nothing, and get [`InvalidInput`](crate::ErrorKind::InvalidInput).
+    ///
+    /// It starts on if any rank has `CUPRUM_CHECK=1`. Ranks that are threads are always checked.
     pub fn set_checked(&self, checked: bool) {
         self.is_checked.store(checked, Relaxed);
     }
 
-    /// The major and minor version of NCCL, or why it cannot be used. This loads it, from the path
-    /// in `CUPRUM_NCCL` or else from the system's libraries.
+    /// For Cuprum's own program and tests: the major and minor version of NCCL, which this loads.
+    #[doc(hidden)]
     pub fn nccl_version() -> Result<(u32, u32)> {
         nccl::version()
     }
@@ -137,13 +144,19 @@ impl Communicator {
         if self.is_direct(array) { Ok(array.clone()) } else { array.copy() }
     }
 
-    /// Lets `change` work on the array, or on a copy that is then written back.
+    /// Whether the transport can also write it there.
+    fn is_direct_target(&self, array: &Untyped) -> bool {
+        self.is_direct(array) && array.dtype == arriving(array.dtype)
+    }
+
+    /// Lets `change` work on the array, or on a copy of the [`arriving`] type that is then written back.
     fn in_place(&self, array: &Untyped, change: impl FnOnce(&Untyped) -> Result<()>) -> Result<()> {
-        if self.is_direct(array) {
+        if self.is_direct_target(array) {
             return change(array);
         }
-        let copy = array.copy()?;
-        change(&copy).and_then(|()| array.assign(Input::Array(&copy)))
+        let copy = Untyped::unbound(self.device(), arriving(array.dtype), array.shape())?;
+        store(&copy, array)?;
+        change(&copy).and_then(|()| store(array, &copy))
     }
 
     /// Gives a collective to the current stream.
@@ -153,25 +166,52 @@ impl Communicator {
     /// As for [`work::submit`].
     unsafe fn submit<'a>(
         &'a self,
-        name: &'static str,
+        deal: &Deal,
         collective: Collective,
         accesses: impl IntoIterator<Item = Access<'a>>,
     ) -> Result<()> {
         let accesses = Vec::from_iter(accesses.into_iter().chain([self.baton.whole(Use::Update)]));
+        let (name, mut peers) = (deal.name, Vec::new());
         let work = match (self.link.clone(), self.post.clone()) {
-            (Some(link), _) => {
+            (Some(link), post) => {
+                peers.extend(
+                    post.iter()
+                        .flat_map(|_| self.others())
+                        .filter(|&peer| collective.involves(peer)),
+                );
                 Work::Gpu(Command::Collective(Call { name, link, collective }.into()))
             }
-            // SAFETY: work runs only while its memory is held.
             (None, Some(post)) => {
-                Work::cpu(name, move || unsafe { post.carry_out(name, &collective) })
+                let notes = deal.notes.clone();
+                // SAFETY: work runs only while its memory is held.
+                Work::cpu(name, move || unsafe { post.carry_out(name, &collective, &notes) })
             }
             (None, None) => unreachable!("a rank alone has nothing to send"),
         };
         // SAFETY: the caller's promise. This form records the accesses even if the call fails, after
         // which NCCL may still touch the memory.
-        unsafe { work::submit_together(self.device(), &accesses, vec![work]) }
+        unsafe { work::submit_together(self.device(), &accesses, vec![work]) }?;
+        self.await_launches(name, peers)
     }
+}
+
+fn ensure_positive(timeout: Duration) -> Result<()> {
+    ensure!(
+        !timeout.is_zero(),
+        InvalidInput,
+        "a communicator's timeout cannot be zero; for none, give `Duration::MAX`"
+    );
+    Ok(())
+}
+
+/// The type as which elements arrive. A peer may send any bytes, and not all are a `bool`.
+fn arriving(dtype: DType) -> DType {
+    if dtype == DType::Bool { DType::U8 } else { dtype }
+}
+
+/// Copies between an array and its stand-in of the [`arriving`] type.
+fn store(to: &Untyped, from: &Untyped) -> Result<()> {
+    if to.dtype == from.dtype { to.assign(Input::Array(from)) } else { to.convert(from) }
 }
 
 /// The size of an array's elements together.

@@ -5,8 +5,8 @@
 
 use cuprum_kernels::{arithmetic, compare};
 
-use super::agreement::{Terms, describe};
-use super::{Communicator, bytes_of, row};
+use super::agreement::{Deal, Terms, describe};
+use super::{Communicator, arriving, bytes_of, row};
 use crate::array::Untyped;
 use crate::array::types::{component, wider};
 use crate::backend::collective::{Collective, Combine};
@@ -73,7 +73,6 @@ impl Communicator {
         match dtype {
             _ if self.link.is_none() => Route::Fold,
             _ if nccl::reduces(dtype) => Route::Nccl(1, dtype),
-            DType::Bool => Route::Nccl(1, DType::U8),
             DType::I16 | DType::U16 => Route::Widened(wider(dtype)),
             _ if combine == Combine::Sum => Route::Nccl(2, component(dtype)),
             _ => Route::Fold,
@@ -83,26 +82,26 @@ impl Communicator {
     fn all_reduce(&self, name: &'static str, x: &Untyped, combine: Combine) -> Result<()> {
         self.ensure_here(name, x).and(x.ensure_writable(name))?;
         let note = || format!("`{name}` of {}", describe(x));
-        self.call(name, Terms::All(&note), || self.reduce(name, x, combine))
+        self.call(name, Terms::All(&note), |deal| self.reduce(deal, x, combine))
     }
 
-    pub(super) fn reduce(&self, name: &'static str, x: &Untyped, combine: Combine) -> Result<()> {
+    pub(super) fn reduce(&self, deal: &Deal, x: &Untyped, combine: Combine) -> Result<()> {
         let len = x.layout.len();
-        match self.route(x.dtype, combine) {
+        match self.route(arriving(x.dtype), combine) {
             _ if self.size == 1 || len == 0 => Ok(()),
             Route::Nccl(parts, dtype) => self.in_place(x, |packed| {
                 let (at, count) = (packed.address(), parts * len);
                 let reduce = Collective::AllReduce { at, count, dtype, combine };
                 // SAFETY: it reads and writes those elements.
-                unsafe { self.submit(name, reduce, [packed.update()]) }
+                unsafe { self.submit(deal, reduce, [packed.update()]) }
             }),
             Route::Widened(dtype) => {
                 let wide = x.cast(dtype)?;
-                self.reduce(name, &wide, combine).and_then(|()| x.convert(&wide))
+                self.reduce(deal, &wide, combine).and_then(|()| x.convert(&wide))
             }
             Route::Fold => self.in_place(x, |packed| {
-                let all = Untyped::empty(self.device(), x.dtype, &[self.size, len])?;
-                self.gather(name, &all, packed)?;
+                let all = Untyped::empty(self.device(), packed.dtype, &[self.size, len])?;
+                self.gather(deal, &all, packed)?;
                 fold(&packed.reshape(&[len])?, &all, combine)
             }),
         }
@@ -118,10 +117,10 @@ impl Communicator {
             x.shape()
         );
         let note = || format!("`{name}` of {}", describe(x));
-        self.call(name, Terms::All(&note), || self.scatter(name, x, combine))
+        self.call(name, Terms::All(&note), |deal| self.scatter(deal, x, combine))
     }
 
-    fn scatter(&self, name: &'static str, x: &Untyped, combine: Combine) -> Result<Untyped> {
+    fn scatter(&self, deal: &Deal, x: &Untyped, combine: Combine) -> Result<Untyped> {
         let new = |shape| Untyped::empty(self.device(), x.dtype, shape);
         match self.route(x.dtype, combine) {
             _ if self.size == 1 || bytes_of(x) == 0 => row(x, 0).copy(),
@@ -130,15 +129,15 @@ impl Communicator {
                 let (from, to, count) = (x.address(), out.address(), parts * out.layout.len());
                 let scatter = Collective::ReduceScatter { to, from, count, dtype, combine };
                 // SAFETY: it reads the one, and writes all of the other.
-                unsafe { self.submit(name, scatter, [x.read(), out.overwrite()]) }?;
+                unsafe { self.submit(deal, scatter, [x.read(), out.overwrite()]) }?;
                 Ok(out)
             }
-            Route::Widened(dtype) => self.scatter(name, &x.cast(dtype)?, combine)?.cast(x.dtype),
+            Route::Widened(dtype) => self.scatter(deal, &x.cast(dtype)?, combine)?.cast(x.dtype),
             Route::Fold => {
                 let (all, out) = (new(x.shape())?, new(&x.shape()[1..])?);
                 let rows =
                     |array| Vec::from_iter((0..self.size).map(|rank| (rank, row(array, rank))));
-                self.exchange(name, &rows(x), &rows(&all))?;
+                self.exchange(deal, &rows(x), &rows(&all))?;
                 fold(&out, &all, combine).map(|()| out)
             }
         }

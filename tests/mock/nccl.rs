@@ -2,7 +2,8 @@
 //!
 //! Each rank is alone, and takes the others for its mirror images: they hold what it holds, and send it
 //! what it sends them. A broadcast fills bytes with the root's number. As in NCCL's non-blocking mode,
-//! a call reaches its stream only after it has returned. `MOCK_OTHERS` makes the other ranks misbehave:
+//! a call reaches its stream only after it has returned. `MOCK_OTHERS` makes the other ranks misbehave,
+//! but not in a communicator's first call, which is part of joining:
 //!
 //! | Value | The others |
 //! |---|---|
@@ -11,6 +12,7 @@
 //! | `stalled` | keep each kernel waiting until it is aborted, when it leaves garbage |
 //! | `dead` | do the same, and NCCL notices |
 //! | `different` | have another first byte in what they give to an all-gather or a receive |
+//! | `checked` | win the first call's maximum with a 1, as ranks under `CUPRUM_CHECK=1` do |
 
 use std::cell::RefCell;
 use std::ffi::c_char;
@@ -105,8 +107,9 @@ impl Machine {
             misuse!("a communicator's calls run in another order than they were made in");
         }
         // This holds the machine's lock, as a wait in the real driver may.
-        let is_stuck = others_are("stalled") || others_are("dead");
-        comm.has_failed.store(others_are("dead"), SeqCst);
+        let is_first = *serial == Some(0);
+        let is_stuck = !is_first && (others_are("stalled") || others_are("dead"));
+        comm.has_failed.store(is_stuck && others_are("dead"), SeqCst);
         while is_stuck && !comm.is_aborted.load(SeqCst) {
             std::thread::sleep(Duration::from_millis(1));
         }
@@ -119,6 +122,7 @@ impl Machine {
             };
             let result = match action {
                 Action::Send { .. } => continue,
+                _ if is_first && others_are("checked") => vec![1; bytes],
                 _ if is_stuck => vec![0xee; bytes],
                 Action::Broadcast { root } if root == comm.rank => continue,
                 Action::Broadcast { root } => vec![root as u8; bytes],
@@ -229,7 +233,10 @@ nccl! {
             None if !others_are("absent") => 0,
             _ => IN_PROGRESS,
         };
-        if let Some((stream, steps)) = waiting.take_if(|_| !others_are("unconnected")) {
+        if let Some((stream, _)) = *waiting && others_are("unconnected") && comm.queued.load(SeqCst) > 0 {
+            // A real stream would meanwhile run up to the call.
+            machine::call("unconnected", |machine| machine.end_of(stream).map(|end| machine.run(end)));
+        } else if let Some((stream, steps)) = waiting.take() {
             machine::call("collective", |machine| {
                 machine.ensure_current("a communicator", comm.context)?;
                 let is_plain = !machine.captures.contains_key(&stream);

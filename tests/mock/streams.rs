@@ -91,7 +91,7 @@ impl Machine {
         Ok(())
     }
 
-    fn run(&mut self, until: Point) {
+    pub fn run(&mut self, until: Point) {
         while let stream = find(&mut self.streams, until.stream)
             && stream.done < until.count
         {

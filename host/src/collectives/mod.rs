@@ -78,11 +78,13 @@ fn examine(world: &Communicator, args: &Args) -> cuprum::Result<Findings> {
     world.all_max(&mut anywhere)?;
     let verdicts = checks::ALL.iter().zip(wrong).zip(anywhere.to_vec()?);
     let failed = verdicts.filter(|((_, here), elsewhere)| *here || *elsewhere);
+    let timings = timings::measure(world, args.elements, args.iters)?;
+    world.barrier()?;
     Ok(Findings {
         ranks: world.size(),
         checks: checks::ALL.len(),
         failed: failed.map(|(((name, _), _), _)| *name).collect(),
-        timings: timings::measure(world, args.elements, args.iters)?,
+        timings,
     })
 }
 

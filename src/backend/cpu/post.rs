@@ -14,10 +14,11 @@ use crate::backend::lock;
 use crate::error::error;
 use crate::{Error, Result};
 
-#[derive(Clone, Default)]
 struct Parcel {
+    /// Says which call it belongs to.
     note: String,
-    contents: Vec<Arc<Vec<u8>>>,
+    /// None while the ranks only compare notes.
+    contents: Option<Vec<Arc<Vec<u8>>>>,
 }
 
 struct Mailboxes {
@@ -99,20 +100,27 @@ impl Post {
 
     /// Gives each peer its note, and returns theirs in the same order.
     pub fn swap_notes(&self, name: &str, notes: &[(usize, String)]) -> Result<Vec<String>> {
-        let parcel = |(peer, note): &(usize, String)| {
-            (*peer, Parcel { note: note.clone(), contents: Vec::new() })
-        };
+        let parcel =
+            |(peer, note): &(usize, String)| (*peer, Parcel { note: note.clone(), contents: None });
         let answers = self.swap(name, notes.iter().map(parcel).collect())?;
-        if answers.iter().any(|answer| answer.note.is_empty()) {
+        if answers.iter().any(|answer| answer.contents.is_some()) {
             return Err(self.fail(name, "another rank launches a graph instead"));
         }
         Ok(answers.into_iter().map(|answer| answer.note).collect())
     }
 
+    /// `notes` are those that the peers have agreed to. They go with the data, since graphs that were
+    /// captured alike may be launched in different orders.
+    ///
     /// # Safety
     ///
     /// The caller must hold the memory that `collective` names.
-    pub unsafe fn carry_out(&self, name: &str, collective: &Collective) -> Result<()> {
+    pub unsafe fn carry_out(
+        &self,
+        name: &str,
+        collective: &Collective,
+        notes: &[(usize, String)],
+    ) -> Result<()> {
         let others = || (0..self.size).filter(|&peer| peer != self.rank);
         let with_all = |address, bytes| others().map(move |peer| Message { peer, address, bytes });
         let (sends, receives) = match *collective {
@@ -134,10 +142,16 @@ impl Post {
             }
         };
         // SAFETY: the caller's promise.
-        unsafe { self.deliver(name, &sends, &receives) }
+        unsafe { self.deliver(name, &sends, &receives, notes) }
     }
 
-    unsafe fn deliver(&self, name: &str, sends: &[Message], receives: &[Message]) -> Result<()> {
+    unsafe fn deliver(
+        &self,
+        name: &str,
+        sends: &[Message],
+        receives: &[Message],
+        notes: &[(usize, String)],
+    ) -> Result<()> {
         let mut peers = Vec::from_iter(sends.iter().chain(receives).map(|message| message.peer));
         peers.sort_unstable();
         peers.dedup();
@@ -152,23 +166,30 @@ impl Post {
                 slot.insert(Arc::new(copy));
             }
         }
+        let note =
+            |peer| notes.iter().find(|(other, _)| *other == peer).map_or("", |(_, note)| note);
         let parcel = |&peer: &usize| {
             let own = sends.iter().filter(|send| send.peer == peer);
             let contents = own.map(|send| copies[&(send.address, send.bytes)].clone()).collect();
-            (peer, Parcel { note: String::new(), contents })
+            (peer, Parcel { note: note(peer).into(), contents: Some(contents) })
         };
         let answers = self.swap(name, peers.iter().map(parcel).collect())?;
 
         let from = |peer| receives.iter().filter(move |receive| receive.peer == peer);
-        for (&peer, Parcel { note, contents }) in peers.iter().zip(&answers) {
-            let sizes = contents.iter().map(|content| content.len());
-            if !note.is_empty() || !sizes.eq(from(peer).map(|receive| receive.bytes)) {
-                let cause = format!("rank {peer} makes another call; all must launch like graphs");
+        for (&peer, Parcel { note: theirs, contents }) in peers.iter().zip(&answers) {
+            let sizes = contents.iter().flatten().map(|content| content.len());
+            if contents.is_none()
+                || theirs != note(peer)
+                || !sizes.eq(from(peer).map(|it| it.bytes))
+            {
+                let cause = format!(
+                    "rank {peer} has {theirs} instead; all must launch their graphs in the same order"
+                );
                 return Err(self.fail(name, &cause));
             }
         }
         for (&peer, answer) in peers.iter().zip(&answers) {
-            for (receive, content) in from(peer).zip(&answer.contents) {
+            for (receive, content) in from(peer).zip(answer.contents.iter().flatten()) {
                 // SAFETY: the caller's promise; the sizes are equal.
                 unsafe { (receive.address as *mut u8).copy_from(content.as_ptr(), content.len()) };
             }

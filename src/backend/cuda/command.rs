@@ -119,10 +119,8 @@ impl Command {
                     driver::cuMemcpyPeerAsync(to, ours, from, theirs, bytes, stream)
                 })
             }
-            Command::Collective(ref call) => {
-                // SAFETY: the caller's promise.
-                call.link.watch(call.name, queue, || unsafe { call.add_to(queue) })
-            }
+            // SAFETY: the caller's promise.
+            Command::Collective(ref call) => unsafe { call.enqueue(queue) },
         }
     }
 }

@@ -122,9 +122,9 @@ impl Builder<'_> {
             }
             Command::Collective(ref call) => {
                 let capture = self.capture.expect("a graph with collectives is captured");
-                // SAFETY: nothing runs until the graph is launched.
+                // SAFETY: that queue is capturing.
                 return capture
-                    .record(earlier, |queue| unsafe { call.add_to(queue) })
+                    .record(earlier, |queue| unsafe { call.capture(queue) })
                     .map(Nodes::from);
             }
         }

@@ -24,6 +24,8 @@ fn bad_arguments_are_refused_before_anything_is_sent() {
         assert_fails(world.all_sum(&mut repeated), InvalidInput, &["`all_sum`", "broadcast"]);
         assert_fails(world.receive(&mut repeated, 1 - rank), InvalidInput, &["`receive`"]);
         assert_fails(world.reduce_scatter_sum(&x), Shape, &["length 2", "[3]"]);
+        assert_fails(world.set_timeout(Duration::ZERO), InvalidInput, &["zero"]);
+        assert_fails(Communicator::from_env_timeout(Duration::ZERO), InvalidInput, &["zero"]);
         assert_fails(Graph::capture(Communicator::from_env), Capture, &["communicator"]);
         world.all_sum(&mut x)?;
         assert_eq!(x.to_vec()?, [2; 3]);
@@ -31,7 +33,7 @@ fn bad_arguments_are_refused_before_anything_is_sent() {
     });
 }
 
-/// Rank 0 differs from the rest, in a world of at least two.
+/// Rank 0 differs from the rest, in a world of three.
 pub fn disagreements(world: &Communicator) -> Result<()> {
     world.set_checked(true);
     let is_first = world.rank() == 0;
@@ -60,6 +62,22 @@ pub fn disagreements(world: &Communicator) -> Result<()> {
         });
         assert_fails(long, InvalidInput, &["disagree", "..."]);
     }
+
+    // Rank 1 disagrees with rank 0, and still serves rank 2.
+    let mut served = Array::full([], world.rank() as i32)?;
+    let outcome = match world.rank() {
+        0 => world.receive(&mut floats, 1),
+        1 => world.group(|group| {
+            [0, 2].into_iter().for_each(|peer| group.send(&served, peer));
+            Ok(())
+        }),
+        _ => world.receive(&mut served, 1),
+    };
+    assert_eq!(
+        (outcome.is_ok(), served.item()?),
+        [(false, 0), (false, 1), (true, 1)][world.rank()]
+    );
+
     world.all_sum(&mut x)?;
     assert_eq!(x.to_vec()?, [world.size() as i32; 2]);
     Ok(())
@@ -102,7 +120,7 @@ fn a_rank_that_stalls_is_given_up() {
     let given_up = Barrier::new(2);
     on_cpu(2, |world| {
         if world.rank() == 0 {
-            world.set_timeout(Duration::from_millis(20));
+            world.set_timeout(Duration::from_millis(20))?;
             assert_fails(world.barrier(), Communication, &["rank 1 has not", "20ms"]);
         }
         given_up.wait();
@@ -121,12 +139,30 @@ fn sends_that_wait_for_each_other_are_reported() {
 }
 
 #[test]
+fn a_collective_that_meets_a_send_is_reported() {
+    on_cpu(2, collective_against_send);
+}
+
+/// For a world of two.
+pub fn collective_against_send(world: &Communicator) -> Result<()> {
+    world.set_checked(true);
+    let mut x = Array::<i32>::ones([1])?;
+    let outcome = if world.rank() == 0 { world.all_sum(&mut x) } else { world.send(&x, 0) };
+    assert_fails(outcome, InvalidInput, &["`all_sum`", "from rank 1 to 0"]);
+    world.barrier()
+}
+
+#[test]
 fn ranks_that_launch_unlike_graphs_fail() {
     on_cpu(2, |world| {
-        let [mut short, mut long] = [Array::<i32>::ones([1])?, Array::ones([2])?];
-        let (first, ()) = Graph::capture(|| world.all_sum(&mut short))?;
-        let (second, ()) = Graph::capture(|| world.all_sum(&mut long))?;
-        assert_fails([first, second][world.rank()].launch(), Communication, &["another call"]);
+        let (mut flags, mut bytes) = (Array::<bool>::ones([1])?, Array::full([1], 7u8)?);
+        let (first, ()) = Graph::capture(|| world.all_max(&mut flags))?;
+        let (second, ()) = Graph::capture(|| world.all_max(&mut bytes))?;
+        assert_fails(
+            [first, second][world.rank()].launch(),
+            Communication,
+            &["[1] instead", "same order"],
+        );
         Ok(())
     });
 }

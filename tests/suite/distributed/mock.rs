@@ -1,8 +1,9 @@
 //! The NCCL backend, against the mock whose other ranks are mirror images of this one.
 
+use std::collections::HashSet;
 use std::time::Duration;
 
-use cuprum::ErrorKind::{Communication, DeviceMismatch, InvalidInput, Unsupported};
+use cuprum::ErrorKind::{Communication, DeviceMismatch, InvalidInput, OutOfMemory, Unsupported};
 use cuprum::{Array, Communicator, Complex, Device, Event, Graph, Result, Stream, s};
 
 use crate::isolated::{Settings, on_mock};
@@ -39,8 +40,11 @@ fn a_rank_takes_its_gpu_and_each_communicator_a_port() {
         assert_fails(world.all_sum(&mut elsewhere), DeviceMismatch, &["cuda:0", "cuda:1"]);
         Ok(())
     });
-    let joins = ["1 of 3 joins at '127.0.0.1:10500' on card 1", "'127.0.0.1:10600' on card 1"];
-    assert_prints(output, &[joins[0], joins[1], "rank 1 leaves"]);
+    let joins =
+        output.iter().flat_map(|output| output.lines()).filter(|line| line.contains("joins"));
+    let joins = HashSet::<&str>::from_iter(joins);
+    assert!(output.is_none() || joins.len() == 2, "{joins:?}");
+    assert_prints(output, &["1 of 3 joins at '127.0.0.1:1", "' on card 1", "rank 1 leaves"]);
     for settings in [
         [("MOCK_CARDS", "1"), ("CUPRUM_DEVICE", "")],
         [("MOCK_CARDS", "2"), ("CUPRUM_DEVICE", "0")],
@@ -169,7 +173,7 @@ fn a_rank_that_never_joins_leaves_the_gpu_usable() {
         assert_fails(
             Communicator::from_env(),
             Communication,
-            &["rank 1 of 3", "127.0.0.1:10500", "50ms"],
+            &["rank 1 of 3", "127.0.0.1:1", "50ms"],
         );
         assert_eq!(Array::<f32>::ones([1])?.item()?, 1.0);
         Ok(())
@@ -181,7 +185,8 @@ fn a_rank_that_never_joins_leaves_the_gpu_usable() {
 fn a_rank_that_never_connects_fails_the_call_or_the_capture() {
     for captured in ["no", "yes"] {
         let output = launched(&[("MOCK_OTHERS", "unconnected"), ("CAPTURED", captured)], || {
-            let (world, x) = (Communicator::from_env_timeout(SOON)?, Array::<f32>::ones([2])?);
+            let (world, x) = (Communicator::from_env()?, Array::<f32>::ones([2])?);
+            world.set_timeout(SOON)?;
             let call = || world.all_sum(&mut x.clone());
             let outcome = if captured == "yes" { Graph::capture(call).map(drop) } else { call() };
             assert_fails(outcome, Communication, &["`all_sum`", "rank 1", "50ms"]);
@@ -205,8 +210,10 @@ fn no_wait_ever_returns_what_an_aborted_call_left() {
     for (name, wait) in waits {
         launched(&[("MOCK_OTHERS", "stalled"), ("MOCK_CARDS", "2"), ("WAIT", name)], || {
             let (world, mut x) = (Communicator::from_env()?, Array::<f32>::ones([2])?);
+            world.set_timeout(SOON)?;
             world.all_sum(&mut x)?;
-            world.set_timeout(SOON);
+            // That is only for later calls.
+            world.set_timeout(Duration::MAX)?;
             assert_fails(wait(&x), Communication, &["`all_sum`", "50ms", "restarts"]);
             assert_fails(x.to_vec(), Communication, &["`all_sum`"]);
             assert_fails(world.barrier(), Communication, &["`all_sum`"]);
@@ -233,7 +240,8 @@ fn a_death_that_nccl_notices_ends_a_replay_before_the_limit() {
 fn a_drop_does_not_outwait_the_limit() {
     let output = launched(&[("MOCK_OTHERS", "stalled")], || {
         let world = Communicator::from_env()?;
-        world.all_sum(&mut Array::<f32>::ones([2])?).map(|()| world.set_timeout(SOON))
+        world.set_timeout(SOON)?;
+        world.all_sum(&mut Array::<f32>::ones([2])?)
     });
     assert_prints(output, &["rank 1 aborts"]);
 }
@@ -266,4 +274,46 @@ fn threads_drive_several_gpus() {
         output,
         &["rank 0 of 2 joins at '' on card 1", "rank 1 of 2 joins at '' on card 0"],
     );
+}
+
+#[test]
+fn a_thread_that_cannot_join_does_not_keep_the_others_waiting() {
+    let settings =
+        [NCCL, ("MOCK_CARDS", "2"), ("MOCK_OTHERS", "absent"), ("MOCK_FAIL", "cuEventCreate:2")];
+    on_mock(&settings, || {
+        let devices = [Device::cuda(0)?, Device::cuda(1)?];
+        assert_fails(Communicator::on_threads(&devices, |_| Ok(())), OutOfMemory, &["event"]);
+        Ok(())
+    });
+}
+
+#[test]
+fn one_checked_rank_makes_all_checked() {
+    for (others, calls_made) in [("mirrors", 2), ("checked", 3)] {
+        launched(&[("MOCK_OTHERS", others), ("CUPRUM_CHECK", "0")], || {
+            Communicator::from_env()?.barrier()?;
+            assert_eq!(calls("collective"), calls_made);
+            Ok(())
+        });
+    }
+}
+
+/// The mock fills what rank 2 broadcasts or sends with the byte 2.
+#[test]
+fn any_byte_that_arrives_becomes_a_valid_bool() {
+    launched(&[], || {
+        let world = Communicator::from_env()?;
+        let [mut shared, mut received] = [Array::<bool>::zeros([2])?, Array::zeros([2])?];
+        world.broadcast(&mut shared, 2)?;
+        world.receive(&mut received, 2)?;
+        for array in [world.all_gather(&shared)?, shared, received] {
+            let mut bytes = vec![0u8; array.len()];
+            // SAFETY: room for that many; nothing reads them as `bool`s.
+            let flags =
+                unsafe { std::slice::from_raw_parts_mut(bytes.as_mut_ptr().cast(), bytes.len()) };
+            array.copy_to_slice(flags)?;
+            assert_eq!(bytes, vec![1; array.len()]);
+        }
+        Ok(())
+    });
 }

@@ -67,6 +67,11 @@ fn three_ranks_compute_what_threads_do() {
 }
 
 #[test]
+fn a_collective_that_meets_a_send_is_reported() {
+    on_processes(2, 2, || failures::collective_against_send(&Communicator::from_env()?));
+}
+
+#[test]
 fn a_rank_that_never_joins_is_given_up() {
     on_processes(2, 3, || {
         assert_fails(Communicator::from_env_timeout(SHORT), Communication, &["cannot join"]);
@@ -88,7 +93,7 @@ fn stalls(
         std::thread::sleep(3 * SHORT);
         return Ok(());
     }
-    world.set_timeout(SHORT);
+    world.set_timeout(SHORT)?;
     let outcome = call(&world, &x, &graph).and_then(|()| x.try_add(1)?.to_vec());
     assert_fails(outcome, Communication, &["time limit"]);
     assert_fails(x.to_vec(), Communication, &["time limit"]);

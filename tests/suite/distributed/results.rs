@@ -87,6 +87,15 @@ pub fn rare_types(world: &Communicator) -> Result<()> {
     world.all_min(&mut all).and(world.all_max(&mut any))?;
     assert_eq!([all.to_vec()?, any.to_vec()?], [[true, size == 1, false], [true, true, false]]);
 
+    world.broadcast(&mut any, 0)?;
+    assert_eq!(world.all_gather(&any)?.to_vec()?, [true, true, false].repeat(size));
+    world.group(|group| {
+        group.send(&any, (rank + 1) % size);
+        group.receive(&mut all, (rank + size - 1) % size);
+        Ok(())
+    })?;
+    assert_eq!(all.to_vec()?, [true, true, false]);
+
     let number = |rank: usize| Complex::new(rank as f64, 2.0);
     let [mut sum, mut product] = [Array::full([], number(rank))?, Array::full([], number(rank))?];
     world.all_sum(&mut sum).and(world.all_prod(&mut product))?;

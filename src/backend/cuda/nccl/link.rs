@@ -53,13 +53,14 @@ pub struct Link {
 }
 
 impl Link {
-    /// Waits for all ranks. A failure leaves the GPU usable.
+    /// Waits for all ranks, unless `is_hopeless` says that one will not come. A failure leaves the GPU usable.
     pub fn join(
         gpu: &'static Gpu,
         rendezvous: &Rendezvous,
         rank: usize,
         size: usize,
         limit: Duration,
+        is_hopeless: &dyn Fn() -> bool,
     ) -> Result<Self> {
         let (nccl, last) = (Nccl::get()?, Marker::new(gpu, false)?);
         let (watch, ended) = Watch::start(gpu, rank, limit)?;
@@ -76,7 +77,7 @@ impl Link {
         };
         let joined = comm.and_then(|comm| {
             *lock(&link.watch.comm) = Some(comm);
-            link.settle()
+            link.settle(limit, is_hopeless)
         });
         joined.map_err(|cause| {
             let at = if let Place::Address(at) = place { &format!(" at {at}") } else { "" };
@@ -100,11 +101,11 @@ impl Link {
     }
 
     /// Waits for NCCL's thread, which may be waiting for peers: they connect at their first need.
-    fn settle(&self) -> Status {
-        let (start, limit) = (Instant::now(), *lock(&self.watch.limit));
+    fn settle(&self, limit: Duration, is_hopeless: &dyn Fn() -> bool) -> Status {
+        let start = Instant::now();
         while !self.watch.is_ready()? {
-            if self.watch.gpu.is_lost() {
-                return Err("the GPU has stopped".into());
+            if self.watch.gpu.is_lost() || is_hopeless() {
+                return Err("its GPU or another rank has failed".into());
             }
             if start.elapsed() > limit {
                 return Err(overdue(limit));
@@ -145,19 +146,33 @@ pub struct Call {
 }
 
 impl Call {
-    /// Has NCCL add its work to `queue`, which may be capturing.
-    ///
     /// # Safety
     ///
     /// The memory must be the collective's own until the stream has run it, even after an error.
-    pub unsafe fn add_to(&self, queue: &Queue) -> Result<()> {
+    pub unsafe fn enqueue(&self, queue: &Queue) -> Result<()> {
+        // SAFETY: the caller's promise. The watchdog keeps the time, from when the stream gets here.
+        self.link.watch(self.name, queue, || unsafe { self.add_to(queue, Duration::MAX) })
+    }
+
+    /// # Safety
+    ///
+    /// `queue` must be capturing.
+    pub unsafe fn capture(&self, queue: &Queue) -> Result<()> {
+        let limit = *lock(&self.link.watch.limit);
+        // SAFETY: nothing runs.
+        unsafe { self.add_to(queue, limit) }
+    }
+
+    unsafe fn add_to(&self, queue: &Queue, limit: Duration) -> Result<()> {
         let watch = &self.link.watch;
         let _calling = lock(&watch.calling);
         queue.lend(|stream| {
             // SAFETY: the caller's promise; the stream is lent until the communicator is ready.
             let start = |comm: &mut Comm| unsafe { comm.start(&self.collective, stream) };
             let started = lock(&watch.comm).as_mut().map_or(Ok(()), start);
-            started.and_then(|()| self.link.settle()).map_err(|cause| watch.fail(self.name, &cause))
+            started
+                .and_then(|()| self.link.settle(limit, &|| false))
+                .map_err(|cause| watch.fail(self.name, &cause))
         })
     }
 }

@@ -4,7 +4,8 @@
 //! Instead the stream writes a word of host memory before and after each call. A communicator's
 //! calls never overlap, so one word serves them all, and time spent behind other work does not count.
 
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::collections::VecDeque;
+use std::sync::atomic::Ordering::{Acquire, Release};
 use std::sync::atomic::{AtomicBool, AtomicU32};
 use std::sync::mpsc::{self, Receiver};
 use std::sync::{Arc, Mutex};
@@ -19,11 +20,20 @@ use crate::{Error, Result};
 
 const PERIOD: Duration = Duration::from_millis(20);
 
-/// The word while no call is running. Otherwise it has a serial number above [`NAME_BITS`].
-const IDLE: u32 = 0;
+/// The calls that may not have ended, oldest first.
+#[derive(Default)]
+struct Spans {
+    /// What the word will be after the last. It is odd while a call runs, and wraps.
+    count: u32,
+    open: VecDeque<Span>,
+}
 
-/// The low bits of the word hold the place of the call's name, plus one.
-const NAME_BITS: u32 = 8;
+#[derive(Clone, Copy)]
+struct Span {
+    word: u32,
+    name: &'static str,
+    limit: Duration,
+}
 
 /// What a link shares with its watchdog.
 pub struct Watch {
@@ -37,8 +47,7 @@ pub struct Watch {
     pub has_joined: AtomicBool,
     is_closing: AtomicBool,
     word: Block,
-    serial: AtomicU32,
-    names: Mutex<Vec<&'static str>>,
+    spans: Mutex<Spans>,
 }
 
 impl Watch {
@@ -48,12 +57,11 @@ impl Watch {
         rank: usize,
         limit: Duration,
     ) -> Result<(Arc<Self>, Receiver<()>)> {
-        let (comm, calling, has_joined, is_closing, serial, names) = Default::default();
+        let (comm, calling, has_joined, is_closing, spans) = Default::default();
         let (word, limit) = (Block::new(gpu, Space::Host, size_of::<u32>())?, limit.into());
         // SAFETY: new memory of that size.
-        unsafe { Self::place(&word).write(IDLE) };
-        let watch =
-            Self { gpu, rank, limit, comm, calling, has_joined, is_closing, word, serial, names };
+        unsafe { Self::place(&word).write(0) };
+        let watch = Self { gpu, rank, limit, comm, calling, has_joined, is_closing, word, spans };
         let (watch, (running, ended)) = (Arc::new(watch), mpsc::channel());
         let own = watch.clone();
         let guard = move || {
@@ -82,18 +90,25 @@ impl Watch {
 
     /// Starts the clock of the call `name`, once the stream gets here.
     pub fn open_span(&self, name: &'static str, queue: &Queue) -> Result<()> {
-        let mut names = lock(&self.names);
-        let place = names.iter().position(|&known| known == name).unwrap_or_else(|| {
-            names.push(name);
-            names.len() - 1
-        });
-        drop(names);
-        self.write((self.serial.fetch_add(1, Relaxed) << NAME_BITS) | (place as u32 + 1), queue)
+        let (mut spans, limit) = (lock(&self.spans), *lock(&self.limit));
+        let word = spans.count.wrapping_add(1);
+        spans.count = word.wrapping_add(1);
+        spans.open.push_back(Span { word, name, limit });
+        drop(spans);
+        self.write(word, queue)
     }
 
     /// Stops that clock.
     pub fn close_span(&self, queue: &Queue) -> Result<()> {
-        self.write(IDLE, queue)
+        let word = lock(&self.spans).count;
+        self.write(word, queue)
+    }
+
+    /// The call that is running when the word has this value. Earlier ones are forgotten.
+    fn running(&self, word: u32) -> Option<Span> {
+        let open = &mut lock(&self.spans).open;
+        while open.pop_front_if(|span| word.wrapping_sub(span.word).cast_signed() > 0).is_some() {}
+        open.front().copied().filter(|span| span.word == word)
     }
 
     fn write(&self, value: u32, queue: &Queue) -> Result<()> {
@@ -120,15 +135,17 @@ impl Watch {
     }
 
     fn guard(&self) {
-        let (mut seen, mut since) = (IDLE, Instant::now());
+        let (mut seen, mut since) = (0, Instant::now());
         while !self.gpu.is_lost() && !self.is_closing.load(Acquire) {
             std::thread::sleep(PERIOD);
             // SAFETY: it lives as long as `self`, and the GPU writes it whole.
             let word = unsafe { AtomicU32::from_ptr(Self::place(&self.word)) }.load(Acquire);
             if word != seen {
                 (seen, since) = (word, Instant::now());
-            } else if let Some(cause) = (word != IDLE).then(|| self.trouble(since)).flatten() {
-                let name = lock(&self.names)[(word % (1 << NAME_BITS)) as usize - 1];
+            }
+            if let Some(Span { name, limit, .. }) = self.running(word)
+                && let Some(cause) = self.trouble(since, limit)
+            {
                 self.fail(name, &cause);
             }
         }
@@ -137,8 +154,7 @@ impl Watch {
     }
 
     /// What is wrong with the call that has been running `since`, if anything.
-    fn trouble(&self, since: Instant) -> Option<String> {
-        let limit = *lock(&self.limit);
+    fn trouble(&self, since: Instant, limit: Duration) -> Option<String> {
         if since.elapsed() > limit {
             return Some(overdue(limit));
         }
