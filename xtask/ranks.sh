@@ -75,22 +75,21 @@ collectives=(./cuprum collectives --elements 65536 --iters 3)
 
 # This one also fills the driver's cache of compiled kernels.
 check alone 1 'Validation PASSED' "${collectives[@]}" --device 0
-CUPRUM_TIMEOUT=4 launch torchrun 2 absent 1 "${collectives[@]}"
-CUPRUM_TIMEOUT=4 launch mpirun 4 absent 0 "${collectives[@]}"
 wait
 
-# Ranks take turns on the card, so more of them at once would be no quicker.
+# Busy ranks take turns on the card, so more of them at once would be no quicker.
+CUPRUM_TIMEOUT=4 launch torchrun 2 absent 1 "${collectives[@]}"
+CUPRUM_TIMEOUT=4 launch mpirun 4 absent 0 "${collectives[@]}"
 for ranks in 2 4; do
     for launcher in torchrun mpirun; do
         launch "$launcher" "$ranks" lives none "${collectives[@]}"
         launch "$launcher" "$ranks" lives none ./distributed-cg
-        ((ranks == 2)) || wait
     done
     wait
 done
 
-CUPRUM_TIMEOUT=10 launch torchrun 4 killed 1 ./cuprum collectives --elements 65536 --iters 1000000
-CUPRUM_TIMEOUT=10 launch mpirun 2 killed 0 ./cuprum collectives --elements 65536 --iters 1000000
+CUPRUM_TIMEOUT=6 launch torchrun 4 killed 1 ./cuprum collectives --elements 65536 --iters 1000000
+CUPRUM_TIMEOUT=6 launch mpirun 2 killed 0 ./cuprum collectives --elements 65536 --iters 1000000
 wait
 NCCL_DEBUG=WARN check suite 0 SKIPPED ./suite distributed::processes distributed::results::without
 wait

@@ -11,6 +11,7 @@
 //! | `unconnected` | join, and never connect, so that a call never reaches its stream |
 //! | `stalled` | keep each kernel waiting until it is aborted, when it leaves garbage |
 //! | `dead` | do the same, and NCCL notices |
+//! | `vanished` | stall so that an abort never returns, and the process may not run NCCL's exit handler |
 //! | `different` | have another first byte in what they give to an all-gather or a receive |
 //! | `checked` | win the first call's maximum with a 1, as ranks under `CUPRUM_CHECK=1` do |
 
@@ -108,7 +109,7 @@ impl Machine {
         }
         // This holds the machine's lock, as a wait in the real driver may.
         let is_first = *serial == Some(0);
-        let is_stuck = !is_first && (others_are("stalled") || others_are("dead"));
+        let is_stuck = !is_first && ["stalled", "dead", "vanished"].into_iter().any(others_are);
         comm.has_failed.store(is_stuck && others_are("dead"), SeqCst);
         while is_stuck && !comm.is_aborted.load(SeqCst) {
             std::thread::sleep(Duration::from_millis(1));
@@ -182,6 +183,18 @@ struct Config {
     blocking: i32,
 }
 
+unsafe extern "C" {
+    safe fn atexit(handler: extern "C" fn()) -> i32;
+}
+
+extern "C" fn tear_down() {
+    eprintln!("mock NCCL: its exit handler runs");
+    if others_are("vanished") {
+        // The real one would wait for ever.
+        std::process::abort();
+    }
+}
+
 fn address() -> String {
     std::env::var("NCCL_COMM_ID").unwrap_or_default()
 }
@@ -220,6 +233,7 @@ nccl! {
         if !is_right || config.blocking != 0 || place != address() || CURRENT.get() == 0 {
             misuse!("a communicator would block, or has no context, or NCCL_COMM_ID has changed");
         }
+        atexit(tear_down);
         let (rank, size, context) = (rank as usize, size as usize, CURRENT.get());
         println!("mock NCCL: rank {rank} of {size} joins at '{place}' on card {}", context - 1);
         *comm = Some(Box::leak(Box::new(Arc::new(Comm { rank, size, context, ..Comm::default() }))));
@@ -250,6 +264,9 @@ nccl! {
     fn ncclCommAbort(comm: Shared) -> i32 {
         println!("mock NCCL: rank {} aborts", comm.rank);
         comm.is_aborted.store(true, SeqCst);
+        while others_are("vanished") {
+            std::thread::park();
+        }
         0
     }
 

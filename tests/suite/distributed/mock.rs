@@ -317,3 +317,26 @@ fn any_byte_that_arrives_becomes_a_valid_bool() {
         Ok(())
     });
 }
+
+#[test]
+fn a_process_in_which_nccl_is_stuck_exits_with_its_status() {
+    for when in ["after the abort", "with a call queued"] {
+        let run = || {
+            launched(&[("MOCK_OTHERS", "vanished"), ("WHEN", when)], || {
+                let (world, mut x) = (Communicator::from_env()?, Array::<f32>::ones([2])?);
+                world.set_timeout(SOON).and(world.all_sum(&mut x))?;
+                if when == "after the abort" {
+                    assert_fails(x.to_vec(), Communication, &["50ms"]);
+                    drop(world);
+                }
+                std::process::exit(7)
+            })
+        };
+        match std::panic::catch_unwind(run) {
+            Ok(output) => assert_eq!(output, None),
+            Err(report) => assert_prints(report.downcast().ok().map(|it| *it), &["exit status: 7"]),
+        }
+    }
+    let idle = launched(&[], || Communicator::from_env().map(std::mem::forget));
+    assert_prints(idle, &["its exit handler runs"]);
+}

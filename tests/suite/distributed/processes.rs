@@ -116,3 +116,11 @@ fn a_rank_that_stalls_a_full_queue_of_replays_is_given_up() {
         stalls(true, |_, _, graph| (0..5000).try_for_each(|_| graph.as_ref().unwrap().launch()))
     });
 }
+
+/// NCCL's abort may never get through these, and the process must exit all the same.
+#[test]
+fn a_rank_that_stalls_a_full_queue_of_calls_is_given_up() {
+    on_processes(2, 2, || {
+        stalls(true, |world, x, _| (0..5000).try_for_each(|_| world.all_sum(&mut x.clone())))
+    });
+}

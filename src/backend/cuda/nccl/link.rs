@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use super::environment::with_variable;
+use super::exit;
 use super::library::{Comm, Id, Nccl, Status};
 use super::watchdog::Watch;
 use crate::backend::collective::{Collective, overdue};
@@ -79,6 +80,7 @@ impl Link {
             *lock(&link.watch.comm) = Some(comm);
             link.settle(limit, is_hopeless)
         });
+        exit::guard_against(&link.watch);
         joined.map_err(|cause| {
             let at = if let Place::Address(at) = place { &format!(" at {at}") } else { "" };
             let ordinal = gpu.ordinal;

@@ -1,6 +1,7 @@
 //! NCCL, loaded only when ranks on several GPUs ask for it.
 
 mod environment;
+mod exit;
 mod library;
 mod link;
 mod watchdog;

@@ -11,6 +11,7 @@ use std::sync::mpsc::{self, Receiver};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
+use super::exit;
 use super::library::{Comm, Status};
 use crate::backend::collective::overdue;
 use crate::backend::cuda::{Block, Gpu, Queue, Space, driver};
@@ -46,6 +47,8 @@ pub struct Watch {
     pub calling: Mutex<()>,
     pub has_joined: AtomicBool,
     is_closing: AtomicBool,
+    /// Whether NCCL has returned from ending the communicator.
+    has_ended: AtomicBool,
     word: Block,
     spans: Mutex<Spans>,
 }
@@ -57,11 +60,22 @@ impl Watch {
         rank: usize,
         limit: Duration,
     ) -> Result<(Arc<Self>, Receiver<()>)> {
-        let (comm, calling, has_joined, is_closing, spans) = Default::default();
+        let (comm, calling, has_joined, is_closing, has_ended, spans) = Default::default();
         let (word, limit) = (Block::new(gpu, Space::Host, size_of::<u32>())?, limit.into());
         // SAFETY: new memory of that size.
         unsafe { Self::place(&word).write(0) };
-        let watch = Self { gpu, rank, limit, comm, calling, has_joined, is_closing, word, spans };
+        let watch = Self {
+            gpu,
+            rank,
+            limit,
+            comm,
+            calling,
+            has_joined,
+            is_closing,
+            has_ended,
+            word,
+            spans,
+        };
         let (watch, (running, ended)) = (Arc::new(watch), mpsc::channel());
         let own = watch.clone();
         let guard = move || {
@@ -81,6 +95,20 @@ impl Watch {
     /// Whether the communicator can end in order, rather than by an abort.
     pub fn is_sound(&self) -> bool {
         self.has_joined.load(Acquire) && !self.gpu.is_lost()
+    }
+
+    /// Whether NCCL may be waiting for other ranks, on the GPU or on the host.
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    pub fn is_busy(&self) -> bool {
+        let is_idle = self.is_sound()
+            && !self.is_closing.load(Acquire)
+            && self.progress() == lock(&self.spans).count;
+        !is_idle && !self.has_ended.load(Acquire)
+    }
+
+    fn progress(&self) -> u32 {
+        // SAFETY: the word lives as long as `self`, and the GPU writes it whole.
+        unsafe { AtomicU32::from_ptr(Self::place(&self.word)) }.load(Acquire)
     }
 
     /// Has the watchdog end the communicator, and then itself.
@@ -134,12 +162,11 @@ impl Watch {
         self.gpu.ensure_alive().expect_err("it was just halted")
     }
 
-    fn guard(&self) {
+    fn guard(self: &Arc<Self>) {
         let (mut seen, mut since) = (0, Instant::now());
         while !self.gpu.is_lost() && !self.is_closing.load(Acquire) {
             std::thread::sleep(PERIOD);
-            // SAFETY: it lives as long as `self`, and the GPU writes it whole.
-            let word = unsafe { AtomicU32::from_ptr(Self::place(&self.word)) }.load(Acquire);
+            let word = self.progress();
             if word != seen {
                 (seen, since) = (word, Instant::now());
             }
@@ -149,8 +176,10 @@ impl Watch {
                 self.fail(name, &cause);
             }
         }
+        exit::guard_against(self);
         let comm = lock(&self.comm).take();
         comm.into_iter().for_each(if self.is_sound() { Comm::destroy } else { Comm::abort });
+        self.has_ended.store(true, Release);
     }
 
     /// What is wrong with the call that has been running `since`, if anything.
