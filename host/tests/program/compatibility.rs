@@ -11,8 +11,10 @@ const FLAGS: &[(&str, &str)] = &[
     ("graphs", "--elements=1 --iters=1 --chain=1 --dot=g --device=cpu --json"),
     ("matmul", "-n=1 --n-size=1 --n_size=1 --a=a --b=b --out=c --device=cpu --json"),
     ("matmul", "--dtype=f64 --dtype=f32 --dtype=tf32 --dtype=bf16 --dtype=f16"),
-    ("bench", "filter --exact --list --plot=p --from=f --device=cpu --json"),
+    ("bench", "filter --exact --list --plot=p --peers=p --from=f --device=cpu --json"),
     ("accuracy", "-n=1 --n-size=1 --n_size=1 -k=1 --k-sizes=1,2 --device=cpu --json"),
+    ("accuracy", "--fft --fft=1,2 --linalg --linalg=1"),
+    ("collectives", "--ranks=1 --elements=1 --iters=1 --device=cpu --json"),
     ("devices", "--device=cpu --json"),
     ("doctor", "--json"),
     ("completions", "bash zsh fish elvish powershell"),
@@ -28,7 +30,8 @@ const FIELDS: &[(&str, &str)] = &[
     (
         "graphs --elements 4 --iters 1",
         "device.DEVICE validation elements iterations chain nodes speedup capture_seconds \
-         launches_seconds graph_seconds mismatches.{launches,graph,new_inputs}",
+         launches_seconds graph_seconds mismatches.{launches,graph,new_inputs} \
+         fused.{kernels,eager_seconds,graph_seconds,mismatches}",
     ),
     (
         "matmul -n 4",
@@ -39,6 +42,21 @@ const FIELDS: &[(&str, &str)] = &[
         "accuracy -n 4 -k 4",
         "device.DEVICE validation cublas_version no_cublas_reason rows.0.{inputs,m,n,k,cublas} \
          rows.0.full.{relative_error,worst_element} rows.0.plain.{relative_error,worst_element}",
+    ),
+    (
+        "accuracy --fft 4",
+        "device.DEVICE validation no_cufft_reason rows.0.{length,cufft} \
+         rows.0.cuprum.{c32,c64_round_trip}",
+    ),
+    (
+        "accuracy --linalg 4",
+        "device.DEVICE validation side peer no_peer_reason rows.0.{operation,matrix,dtype,peer} \
+         rows.0.cuprum.{residual,orthogonality}",
+    ),
+    (
+        "collectives --ranks 1 --elements 8 --iters 1",
+        "device.DEVICE validation launched nccl_version elements iterations ranks checks failed \
+         timings.0.{name,bytes,seconds,bus_bytes_per_second}",
     ),
     ("devices", "gpu_count no_gpu_reason devices.0.DEVICE"),
     ("bench --list", "rows.0.{name,baseline,target}"),
@@ -51,7 +69,8 @@ const MATMUL_ON_A_GPU: &str = "comparison.{relative_difference,mismatches} \
      gpu.{upload_seconds,product_seconds,download_seconds,total_seconds,tflops}";
 
 const BENCH: &str = "device.DEVICE validation cublas_version rows.0.{name,status,message,target} \
-     rows.0.{seconds,spread,baseline,baseline_seconds,baseline_spread,speedup,bytes,operations}";
+     rows.0.{seconds,spread,baseline,baseline_seconds,baseline_spread,speedup,bytes,operations} \
+     rows.0.{peer,peer_seconds}";
 
 #[track_caller]
 fn assert_has(command: &str, report: &Value, fields: &str) {

@@ -116,8 +116,12 @@ impl ArrayFile {
             action(&*self.source)
         } else {
             let (some, count) = (Vec::from_iter(self.names().take(LISTED)), self.names().count());
-            let which = if count > LISTED { "begin with" } else { "are" };
-            Err(error!(InvalidInput, "there is no such array; its {count} names {which} {some:?}"))
+            let which = match count {
+                1 => "name is",
+                _ if count > LISTED => "names begin with",
+                _ => "names are",
+            };
+            Err(error!(InvalidInput, "there is no such array; its {count} {which} {some:?}"))
         };
         outcome.map_err(|error| naming(&format!("load {name:?} from"), &self.path, error))
     }
