@@ -30,7 +30,7 @@ fn dot(world: &Communicator, a: &Array<f64>, b: &Array<f64>) -> Result<Array<f64
 
 /// The matrix times the inside of `padded`. Its first and last rows, the halo, get the neighbours' edges.
 fn apply(world: &Communicator, padded: &Array<f64>) -> Result<Array<f64>> {
-    let rank = world.rank();
+    let (rank, rows) = (world.rank(), own_rows(world).len());
     world.group(|group| {
         if rank > 0 {
             group.send(&padded.slice(s![1, ..])?, rank - 1);
@@ -42,8 +42,8 @@ fn apply(world: &Communicator, padded: &Array<f64>) -> Result<Array<f64>> {
         }
         Ok(())
     })?;
-    let vertical = padded.slice(s![..-2, 1..-1])? + padded.slice(s![2.., 1..-1])?;
-    let horizontal = padded.slice(s![1..-1, ..-2])? + padded.slice(s![1..-1, 2..])?;
+    let vertical = padded.slice(s![..rows, 1..=SIDE])? + padded.slice(s![2.., 1..=SIDE])?;
+    let horizontal = padded.slice(s![1..=rows, ..SIDE])? + padded.slice(s![1..=rows, 2..])?;
     Ok(inside(padded)? * DIAGONAL - vertical - horizontal)
 }
 

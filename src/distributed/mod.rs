@@ -221,7 +221,7 @@ fn bytes_of(array: &Untyped) -> usize {
 
 /// The part of an array with this index on its first axis.
 fn row(array: &Untyped, index: usize) -> Untyped {
-    array.view(array.layout.clone().narrowed(0, index..index + 1).without_axes(|axis| axis == 0))
+    array.view(array.layout.narrowed(0, index..index + 1).without_axes(|axis| axis == 0))
 }
 
 impl Drop for Communicator {

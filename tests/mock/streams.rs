@@ -107,8 +107,8 @@ impl Machine {
             Work::Copy { to, from, bytes } => self.copy(to, from, bytes),
             Work::Fill { to, byte, bytes } => self.fill(to, byte, bytes),
             Work::Launch(ref launch) => self.run_kernel(context, launch),
-            // SAFETY: `locate` checks the range. The host may be reading it.
             Work::Store { to, value } => {
+                // SAFETY: `locate` checks the range. The host may be reading it.
                 unsafe { AtomicU32::from_ptr(self.locate(to, 4).1.cast()) }.store(value, Release)
             }
             Work::Collective(ref kernel) => self.run_collective(context, kernel),
