@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Runs real NCCL ranks on one GPU, over loopback, under torchrun and mpirun. A failure does not stop
 # the other cases. `cuprum`, `distributed-cg` and `suite` must be in the current folder.
-# The logs go to $OUT/ranks, or else to a temporary folder. The timings say nothing about real links.
+# The logs go under the folder in CUPRUM_TEST_LOGS, or else a temporary one. The timings say nothing about real links.
 set -u
 
 # A launcher starts this as each rank: as-rank FATE VICTIM LOG COMMAND...
@@ -25,7 +25,7 @@ if [[ "${1-}" == as-rank ]]; then
 fi
 
 self="$(realpath "$0")"
-logs="${OUT:-$(mktemp -d)}/ranks"
+logs="${CUPRUM_TEST_LOGS:-$(mktemp -d)}/ranks"
 mkdir -p "$logs" || exit
 rm -f "$logs"/*
 for folder in /opt/amazon/openmpi/bin /usr/lib64/openmpi/bin; do PATH="$PATH:$folder"; done
